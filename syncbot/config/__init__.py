@@ -1,0 +1,1 @@
+"""The config file, and other tools' files that stand in for it."""

@@ -1,0 +1,1 @@
+"""The order of steps in each command, and nothing else."""

@@ -1,0 +1,1 @@
+"""Plumbing on a private bare repository."""

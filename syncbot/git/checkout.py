@@ -1,0 +1,56 @@
+"""The user's own checkout."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from syncbot.errors import BadInput
+from syncbot.git.remote import user_environment
+from syncbot.git.repository import TIMEOUT, Repository, argument, decode
+from syncbot.model.history import CommitId
+from syncbot.process.run import Finished, run
+
+
+@dataclass(frozen=True)
+class Checkout:
+    root: Path
+    environ: Mapping[str, str]
+
+    @classmethod
+    def around(cls, folder: Path, environ: Mapping[str, str]) -> "Checkout | None":
+        root = cls(folder, environ).ask("rev-parse", "--show-toplevel")
+        return cls(Path(argument(root)), environ) if root else None
+
+    def attempt(self, *args: str, stdin: bytes = b"") -> Finished:
+        env = user_environment(self.environ) | {"GIT_OPTIONAL_LOCKS": "0"}
+        return run(["git", *map(argument, args)], env=env, cwd=self.root, stdin=stdin, timeout=TIMEOUT)
+
+    def ask(self, *args: str) -> str | None:
+        finished = self.attempt(*args)
+        return None if finished.code else decode(finished.stdout).rstrip("\n")
+
+    def remote_url(self, name: str) -> str | None:
+        url = self.ask("remote", "get-url", "--", name)
+        return str((self.root / url).resolve()) if url and (self.root / url).exists() else url
+
+    def commit(self, revision: str) -> CommitId:
+        found = self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        if not found:
+            shallow = self.ask("rev-parse", "--is-shallow-repository") == "true"
+            advice = (
+                "This clone is shallow: run `git fetch --unshallow`." if shallow else "Check the name, or fetch it."
+            )
+            raise BadInput(f"'{revision}' is not a commit in {self.root}.", advice)
+        return CommitId(found)
+
+    def lend(self, scratch: Path) -> Repository:
+        """A bare repository that reads this checkout's objects in place, and writes only under `scratch`."""
+        repository = Repository.create(scratch, self.environ)
+        (repository.path / "objects/info/alternates").write_bytes(bytes(self._git_path("objects")) + b"\n")
+        if (shallow := self._git_path("shallow")).exists():
+            shutil.copyfile(shallow, repository.path / "shallow")
+        return repository
+
+    def _git_path(self, name: str) -> Path:
+        return Path(argument(self.ask("rev-parse", "--path-format=absolute", "--git-path", name) or name))

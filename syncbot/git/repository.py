@@ -1,0 +1,140 @@
+"""A bare repository of our own, in which git behaves the same for every user."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from syncbot.errors import Unavailable
+from syncbot.model.history import CommitId, Entry, TreeId
+from syncbot.process.run import Finished, run
+
+BOT_NAME = "syncbot"
+BOT_EMAIL = "syncbot@users.noreply.invalid"
+EMPTY_TREE = TreeId("4b825dc642cb6eb9a060e54bf8d69288fbee4904")
+TIMEOUT = 1800
+
+# Nothing is inherited but PATH: the user's config, attributes, locale and GIT_* variables all change git's answers.
+SEALED = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+    "TZ": "UTC",
+}
+
+
+def decode(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def argument(text: str) -> str:
+    """`text` spelled so that a child process gets its UTF-8 bytes, whatever our locale."""
+    return os.fsdecode(encode(text))
+
+
+@dataclass(frozen=True)
+class Repository:
+    path: Path
+    environ: Mapping[str, str]
+    """The caller's environment. Only transport sees it, for credentials and proxies."""
+
+    @classmethod
+    def create(cls, path: Path, environ: Mapping[str, str]) -> "Repository":
+        path.mkdir(parents=True, exist_ok=True)
+        repository = cls(path.resolve(), environ)
+        repository.git("init", "--quiet", "--bare", "--template=", "--initial-branch=unborn")
+        return repository
+
+    @property
+    def env(self) -> dict[str, str]:
+        return {"PATH": self.environ.get("PATH", os.defpath), "GIT_DIR": str(self.path), **SEALED}
+
+    def attempt(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> Finished:
+        """Run git, and leave its exit code to the caller."""
+        argv = ["git", *map(argument, args)]
+        return run(argv, env={**self.env, **(env or {})}, cwd=self.path, stdin=stdin, timeout=TIMEOUT)
+
+    def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        return self._checked(args, self.attempt(*args, stdin=stdin, env=env)).stdout
+
+    def text(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return decode(self.git(*args, stdin=stdin, env=env)).rstrip("\n")
+
+    def ask(self, *args: str) -> str | None:
+        """Run a command whose exit code 1 means no."""
+        finished = self.attempt(*args)
+        return None if finished.code == 1 else decode(self._checked(args, finished).stdout).rstrip("\n")
+
+    def _checked(self, args: Sequence[str], finished: Finished) -> Finished:
+        if finished.code:
+            raise Unavailable(
+                f"git {args[0]} failed in {self.path}: {finished.complaint}",
+                "Check for a full disk. That folder is only a cache, and is safe to delete.",
+            )
+        return finished
+
+    def resolve(self, revision: str) -> CommitId | None:
+        found = self.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        return None if found.code else CommitId(found.stdout.decode().strip())
+
+    def tree_of(self, commit: CommitId | None) -> TreeId:
+        return TreeId(self.text("rev-parse", f"{commit}^{{tree}}")) if commit else EMPTY_TREE
+
+    def is_ancestor(self, older: CommitId, newer: CommitId) -> bool:
+        return older == newer or self.ask("merge-base", "--is-ancestor", older, newer) is not None
+
+    def merge_base(self, one: CommitId, other: CommitId) -> CommitId | None:
+        found = self.ask("merge-base", one, other)
+        return CommitId(found) if found else None
+
+    def entries(self, tree: CommitId | TreeId) -> list[Entry]:
+        """Every file, symlink and submodule, at any depth."""
+        rows = (decode(row).partition("\t") for row in self.git("ls-tree", "-r", "-z", tree).split(b"\0")[:-1])
+        return [Entry(path, info[:6], info.rpartition(" ")[2]) for info, _, path in rows]
+
+    def read(self, tree: CommitId | TreeId, path: str) -> bytes | None:
+        """A regular file's contents, or None if there is none at that path."""
+        row = self.git("ls-tree", "-z", tree, "--", path)
+        return self.git("cat-file", "blob", row.split()[2].decode()) if row.startswith(b"100") else None
+
+    def blobs(self, objects: Iterable[str]) -> dict[str, bytes]:
+        """Many blobs, by id, from one process."""
+        wanted = list(dict.fromkeys(objects))
+        stream = self.git("cat-file", "--batch", stdin="".join(f"{name}\n" for name in wanted).encode())
+        found, start = {}, 0
+        for name in wanted:
+            end = stream.index(b"\n", start)
+            size = stream[start:end].rpartition(b" ")[2]
+            if not size.isdigit():
+                raise Unavailable(f"{self.path} lacks the object {name}.", "It is only a cache: delete it.")
+            start = end + 1 + int(size) + 1
+            found[name] = stream[end + 1 : start - 1]
+        return found
+
+    def write_blob(self, data: bytes) -> str:
+        return self.text("hash-object", "-w", "--stdin", stdin=data)
+
+    def commit(
+        self, tree: TreeId, parents: Sequence[CommitId], message: str, author: tuple[str, str] | None = None
+    ) -> CommitId:
+        """A commit by the bot. It is dated as its newest parent, so the same inputs always give the same id."""
+        dates = self.text("log", "--no-walk", "--format=%ct", *parents).split() if parents else []
+        when = f"{max(map(int, dates), default=0)} +0000"
+        name, email = author or (BOT_NAME, BOT_EMAIL)
+        lines = [
+            f"tree {tree}",
+            *(f"parent {parent}" for parent in parents),
+            f"author {name} <{email}> {when}",
+            f"committer {BOT_NAME} <{BOT_EMAIL}> {when}",
+            "",
+            message.rstrip("\n") + "\n",
+        ]
+        return CommitId(self.text("hash-object", "-t", "commit", "-w", "--stdin", stdin=encode("\n".join(lines))))

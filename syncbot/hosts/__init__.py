@@ -1,0 +1,1 @@
+"""What a forge adds to git: pull requests, comments and statuses."""

@@ -1,0 +1,12 @@
+"""Things in a change that deserve a reviewer's look."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    message: str
+    path: str | None = None
+    line: int | None = None
+    blocking: bool = False

@@ -1,0 +1,123 @@
+"""Jobs and hooks, and what came of running them."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from syncbot.model.coverage import Coverage
+from syncbot.model.history import CommitId, TreeId
+
+
+@dataclass(frozen=True)
+class Job:
+    """One cell of the matrix, with every `${{ matrix.KEY }}` filled in."""
+
+    name: str
+    run: str
+    env: Mapping[str, str] = field(default_factory=dict)
+    install: tuple[str, ...] = ()
+    reports: tuple[str, ...] = ()
+    python: str | None = None
+    gpus: int = 0
+    probe: str | None = None
+    timeout_seconds: float = 3600
+    optional: bool = False
+    """Whether a missing device or interpreter is a visible skip, not a failure."""
+    runs_on: tuple[str, ...] = ()
+    """Runner labels, for GitHub Actions."""
+    wrapper: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> str:
+        """A name that is safe as a folder's, and differs for each job."""
+        words = "-".join(re.findall(r"[a-z0-9]+", self.name.lower()))[:48]
+        return f"{words or 'job'}-{_digest(self.name)[:6]}"
+
+    @property
+    def digest(self) -> str:
+        """Changes when the same tree could give another result, which makes stored results stale."""
+        return _digest([self.name, self.run, dict(self.env), self.install, self.reports, self.python, self.gpus])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+class JobOutcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    ERRORED = "errored"
+    TIMED_OUT = "timed-out"
+    UNAVAILABLE = "unavailable"
+
+
+class Cause(StrEnum):
+    ALREADY_FAILING = "already-failing"
+    UPSTREAM = "upstream"
+    COMBINATION = "combination"
+    FLAKY = "flaky"
+
+
+@dataclass(frozen=True)
+class Failure:
+    test: str
+    message: str = ""
+    cause: Cause | None = None
+
+
+@dataclass(frozen=True)
+class Tally:
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+
+@dataclass(frozen=True)
+class JobResult:
+    name: str
+    digest: str
+    tree: TreeId
+    """The tree that was really tested."""
+    outcome: JobOutcome
+    detail: str = ""
+    """Why it did not pass, in one line of plain text."""
+    seconds: float = 0
+    device: str = ""
+    """The GPU that the job's own probe saw."""
+    tests: Tally | None = None
+    failures: tuple[Failure, ...] = ()
+    log_tail: str = ""
+    coverage: Coverage | None = None
+    durations: Mapping[str, float] = field(default_factory=dict)
+    """Seconds a test, to balance shards with."""
+
+
+class HookOutcome(StrEnum):
+    PASSED = "passed"
+    FIXED = "fixed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    NOTED = "noted"
+    """It objects only to files that are identical to upstream's, which never fails a sync."""
+    ERRORED = "errored"
+    """It could not be installed or started: the environment's fault, not a finding."""
+
+
+@dataclass(frozen=True)
+class HookResult:
+    hook: str
+    outcome: HookOutcome
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class HookRun:
+    results: tuple[HookResult, ...] = ()
+    checked: CommitId | None = None
+    """The commit that the hooks started from."""
+    fix: bytes = b""
+    """Their fixes, as a patch to `checked`."""
+    fix_message: str = ""

@@ -1,0 +1,62 @@
+"""What a host knows about pull requests."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from syncbot.model.history import CommitId
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    number: int
+    url: str
+    title: str
+    body: str
+    author: str
+    state: Literal["open", "closed", "merged"]
+    draft: bool
+    labels: tuple[str, ...]
+    base_branch: str
+    head: CommitId
+    head_branch: str
+    head_remote: str | None
+    """The URL of the repository that holds `head_branch`; None if it was deleted."""
+    same_repository: bool
+    maintainer_can_modify: bool
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """The pull request that the bot wants open from one of its branches."""
+
+    branch: str
+    base_branch: str
+    title: str
+    body: str
+    labels: tuple[str, ...] = ()
+    stale_labels: tuple[str, ...] = ()
+    """Labels of ours to take off. People's labels stay."""
+    assignees: tuple[str, ...] = ()
+    reviewers: tuple[str, ...] = ()
+    """Logins, or `org/team`."""
+
+
+@dataclass(frozen=True)
+class Status:
+    context: str
+    state: Literal["success", "failure", "error", "pending"]
+    description: str
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: int
+    author: str
+    body: str
+
+
+@dataclass(frozen=True)
+class Review:
+    author: str
+    state: Literal["approved", "changes-requested"]
+    commit: CommitId

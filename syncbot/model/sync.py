@@ -1,0 +1,71 @@
+"""How far a sync gets, and what becomes of the fork's patches."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from syncbot.model.history import CommitId, CommitSummary
+
+
+class Fate(StrEnum):
+    INTACT = "intact"
+    MOVED = "moved"
+    UPSTREAMED = "upstreamed"
+    SUPERSEDED = "superseded"
+    CONFLICTING = "conflicting"
+    LOST = "lost"
+
+
+@dataclass(frozen=True)
+class Patch:
+    commit: CommitId
+    subject: str
+    fate: Fate
+    detail: str = ""
+    """Plain text, such as where it moved to, or how to acknowledge its loss."""
+    acknowledged: bool = False
+
+    @property
+    def fails_the_run(self) -> bool:
+        return self.fate is Fate.LOST and not self.acknowledged
+
+
+class Reason(StrEnum):
+    CONFLICT = "conflict"
+    TESTS = "tests"
+    DIVERGED = "diverged"
+    REWRITTEN = "rewritten"
+    UNRELATED = "unrelated"
+
+
+@dataclass(frozen=True)
+class Way:
+    """One way out of a blocker: `Way("Fix it", "syncbot resolve main")`."""
+
+    label: str
+    action: str
+
+
+@dataclass(frozen=True)
+class Blocker:
+    reason: Reason
+    message: str
+    """What happened, in a sentence or two of plain text."""
+    commit: CommitId | None = None
+    """The upstream commit that cannot be taken."""
+    paths: tuple[str, ...] = ()
+    patches: tuple[CommitId, ...] = ()
+    ways_out: tuple[Way, ...] = ()
+
+
+@dataclass(frozen=True)
+class Advance:
+    """Where a sync leaves the fork, measured in upstream's first-parent commits."""
+
+    reached: CommitId | None = None
+    """The newest upstream commit that the candidate holds; the fork's own position when there is no candidate."""
+    taken: tuple[CommitSummary, ...] = ()
+    """Oldest first."""
+    remaining: int = 0
+    blocker: Blocker | None = None
+    patches: tuple[Patch, ...] = ()
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,73 @@
+"""Running a trusted program, such as git, whose output we read."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from syncbot.errors import Unavailable
+from syncbot.process.secrets import redact
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    stdout: bytes
+    stderr: bytes
+
+    @property
+    def complaint(self) -> str:
+        """What the program said on stderr, fit to show."""
+        return redact(self.stderr.decode(errors="replace").strip())
+
+
+def run(
+    argv: Sequence[str], *, env: Mapping[str, str], timeout: float, cwd: Path | None = None, stdin: bytes = b""
+) -> Finished:
+    """Run a program to its end. A time-out or an interrupt ends its children too."""
+    with _started(argv, env, cwd, stderr=subprocess.PIPE) as child:
+        try:
+            stdout, stderr = child.communicate(stdin, timeout=timeout)
+        except subprocess.TimeoutExpired:
+            raise Unavailable(f"{argv[0]} gave no answer in {timeout:g} seconds.", "Try again.") from None
+    return Finished(child.returncode, stdout, stderr)
+
+
+@contextmanager
+def dialogue(argv: Sequence[str], *, env: Mapping[str, str]) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """Keep a program open, and yield the pipes to and from it."""
+    with _started(argv, env, None, stderr=subprocess.DEVNULL) as child:
+        assert child.stdin and child.stdout
+        yield child.stdin, child.stdout
+        child.communicate()
+
+
+@contextmanager
+def _started(
+    argv: Sequence[str], env: Mapping[str, str], cwd: Path | None, stderr: int
+) -> Iterator[subprocess.Popen[bytes]]:
+    try:
+        # With a session of its own a program has no terminal, so neither git nor ssh can ever prompt.
+        child = subprocess.Popen(
+            argv, env=env, cwd=cwd, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr, start_new_session=True
+        )
+    except OSError as error:
+        raise Unavailable(f"Cannot start {argv[0]}: {error.strerror}.", "Check that it is on PATH.") from None
+    with child:
+        try:
+            yield child
+        finally:
+            if child.returncode is None:
+                _end_group(child)
+
+
+def _end_group(child: subprocess.Popen[bytes]) -> None:
+    # SIGTERM first, which lets git remove its lock files.
+    for blow in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+            os.killpg(child.pid, blow)
+            child.wait(timeout=2)

@@ -1,0 +1,110 @@
+"""The few shapes that a report is made of. Sections build them; Markdown, the terminal and HTML each draw them.
+
+Every string in a block is text, never markup, so escaping happens once, in the renderers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Tone: TypeAlias = Literal["good", "bad", "warn", "dim", "plain"]
+
+
+@dataclass(frozen=True)
+class Code:
+    """A path, id or command, or anything that someone else wrote."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Strong:
+    text: str
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    url: str
+
+
+Span: TypeAlias = str | Code | Strong | Link
+Line: TypeAlias = Span | tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: Line
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: Line
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[Line]
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[Line]]
+    numeric: Sequence[int] = ()
+    """The columns to align right."""
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    text: str
+    language: Literal["", "diff"] = ""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Source with a verdict on each line. Only the HTML page shows it."""
+
+    lines: Sequence[tuple[int | None, str, Tone]]
+    """Number, text and tone. A line with no number marks a gap."""
+
+
+@dataclass(frozen=True)
+class Image:
+    """Only the HTML page shows it."""
+
+    media_type: Literal["image/png", "image/jpeg", "image/gif", "image/svg+xml"]
+    data: bytes
+    description: str
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """Only the HTML page shows it."""
+
+    before: "Sequence[Block]"
+    after: "Sequence[Block]"
+
+
+Block: TypeAlias = "Heading | Paragraph | Bullets | Table | Verbatim | Listing | Image | SideBySide | Part"
+
+
+@dataclass(frozen=True)
+class Part:
+    """A titled group of blocks."""
+
+    title: Line
+    blocks: Sequence[Block]
+    importance: int = 50
+    """When a comment is too long, the parts with the lowest number are shortened first, and it says so."""
+    folded: bool = False
+    page_only: bool = False
+
+
+def spans(line: Line) -> tuple[Span, ...]:
+    return line if isinstance(line, tuple) else (line,)
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,0 +1,1 @@
+"""Findings in a change that deserve a reviewer's look."""

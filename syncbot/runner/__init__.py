@@ -1,0 +1,1 @@
+"""Running project code: hooks and jobs, in clean checkouts, with no token."""

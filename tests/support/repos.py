@@ -1,0 +1,98 @@
+"""Real bare repositories that a test can tell a story with."""
+
+import itertools
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+_clock = itertools.count(1_700_000_000, 60)
+
+
+@dataclass(frozen=True)
+class Special:
+    """A file that is not a plain one: `Special("120000", "target")`, `Special("160000", commit)`."""
+
+    mode: str
+    content: str | bytes
+
+
+def _bytes(text):
+    return text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape")
+
+
+def git(where, *args, stdin=b"", env=None, check=True):
+    date = f"{next(_clock)} +0000"
+    person = {"NAME": "Test Maintainer", "EMAIL": "maintainer@example.invalid", "DATE": date}
+    sealed = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    sealed |= {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in person.items()}
+    command = ["git", "-C", str(where), "-c", "gc.auto=0", "-c", "maintenance.auto=false", *map(str, args)]
+    done = subprocess.run(command, input=stdin, env=sealed | (env or {}), capture_output=True, timeout=120)
+    assert not (check and done.returncode), f"{command}: {done.stderr.decode(errors='replace')}"
+    return done.stdout.decode("utf-8", "surrogateescape")
+
+
+class Repo:
+    def __init__(self, path):
+        self.path = Path(path)
+        self.url = str(path)
+
+    @classmethod
+    def create(cls, path):
+        Path(path).mkdir(parents=True)
+        git(path, "init", "-q", "--bare", "--template=", "-b", "main")
+        return cls(path)
+
+    def git(self, *args, **options):
+        return git(self.path, *args, **options).rstrip("\n")
+
+    def fork(self, path):
+        self.git("clone", "-q", "--bare", "--template=", ".", path)
+        return Repo(path)
+
+    def clone(self, path, *options):
+        """A person's checkout."""
+        self.git("clone", "-q", "--template=", *options, self.path.as_uri(), path)
+        return Repo(path)
+
+    def commit(self, files, message="Change files", *, branch="main", parents=None, env=None):
+        """Commit `files` (path to text, bytes, `Special`, or None to delete). A new branch starts from main."""
+        if parents is None:
+            parents = [tip for tip in [self.tip(branch) or self.tip()] if tip]
+        rows = b""
+        for path, content in files.items():
+            if content is None:
+                mode, name = "0", "0" * 40
+            else:
+                mode, data = (content.mode, content.content) if isinstance(content, Special) else ("100644", content)
+                name = data if mode == "160000" else self.git("hash-object", "-w", "--stdin", stdin=_bytes(data))
+            rows += f"{mode} {name}\t".encode() + _bytes(path) + b"\0"
+        with tempfile.TemporaryDirectory() as scratch:
+            index = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            if parents:
+                self.git("read-tree", parents[0], env=index)
+            self.git("update-index", "-z", "--index-info", stdin=rows, env=index)
+            tree = self.git("write-tree", env=index)
+        flags = [word for parent in parents for word in ("-p", parent)]
+        commit = self.git("commit-tree", tree, *flags, stdin=_bytes(message) + b"\n", env=env)
+        self.git("update-ref", f"refs/heads/{branch}", commit)
+        return commit
+
+    def tip(self, branch="main"):
+        return self.git("rev-parse", "-q", "--verify", f"refs/heads/{branch}", check=False) or None
+
+    def tree(self, revision="main"):
+        return self.git("rev-parse", f"{revision}^{{tree}}")
+
+    def read(self, path, revision="main"):
+        return git(self.path, "cat-file", "blob", f"{revision}:{path}")
+
+    def files(self, revision="main"):
+        return self.git("ls-tree", "-r", "-z", "--name-only", revision).split("\0")[:-1]
+
+    def contains(self, commit, branch="main"):
+        return commit in self.git("rev-list", branch).split()
+
+    def refs(self):
+        return dict(line.split() for line in self.git("for-each-ref", "--format=%(refname) %(objectname)").splitlines())
