@@ -10,3 +10,4 @@ class Finding:
     path: str | None = None
     line: int | None = None
     blocking: bool = False
+    end_line: int | None = None

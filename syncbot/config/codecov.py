@@ -1,0 +1,219 @@
+"""An existing `codecov.yml`, read as our own `coverage` section.
+
+The file is translated key by key, and the translation is validated with each value's place in the original.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from syncbot.config.coverage import REGEX, CoverageSettings
+from syncbot.config.document import Document, Location, read_document
+from syncbot.config.section import is_off, is_on, listed, validate
+
+CODECOV_PATHS = tuple(
+    f"{folder}{name}"
+    for folder in ("", ".github/", "dev/")
+    for name in ("codecov.yml", ".codecov.yml", "codecov.yaml", ".codecov.yaml")
+)
+_RULE_KEYS = ("target", "threshold", "informational", "paths", "flags", "if_not_found", "removed_code_behavior")
+_GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+def read_codecov(data: bytes, name: str) -> tuple[CoverageSettings, list[str]]:
+    """The settings, and a warning that names the keys which have no effect here."""
+    source = read_document(data, name)
+    root = _Node(source, (), source.value)
+    translated = Document(name, complaints=source.complaints)
+    translated.value = _unwrap(_settings(root), (), translated)
+    settings = validate(translated, CoverageSettings)
+    unused = ", ".join(root.unused())
+    return settings, [f"{name}: these keys have no effect in syncbot: {unused}."] if unused else []
+
+
+@dataclass
+class _Node:
+    """A value in the file. It remembers which of its keys were looked at."""
+
+    document: Document
+    location: Location
+    value: Any
+    opened: dict[str | int, "_Node"] = field(default_factory=dict)
+
+    def __getitem__(self, key: str) -> "_Node":
+        return self._child(key, self._mapping().get(key))
+
+    def __bool__(self) -> bool:
+        return self.value is not None
+
+    def names(self) -> list[str]:
+        return list(self._mapping())
+
+    def items(self) -> list["_Node"]:
+        values = [] if self.value is None or is_off(self.value) else listed(self.value)
+        return [self._child(index, value) for index, value in enumerate(values) if value is not None]
+
+    def becomes(self, value: Any) -> "_Node":
+        return _Node(self.document, self.location, value)
+
+    def unused(self) -> Iterator[str]:
+        # A mapping that stood for a list of one was opened by index.
+        if isinstance(self.value, dict) and 0 not in self.opened:
+            for key in self.value:
+                if key not in self.opened:
+                    yield from self._child(key, self.value[key])._leaves()
+                else:
+                    yield from self.opened[key].unused()
+        else:
+            for child in self.opened.values():
+                yield from child.unused()
+
+    def _leaves(self) -> Iterator[str]:
+        if isinstance(self.value, dict) and self.value:
+            for key in self.value:
+                yield from self[key]._leaves()
+        else:
+            yield ".".join(map(str, self.location))
+
+    def _child(self, key: str | int, value: Any) -> "_Node":
+        return self.opened.setdefault(key, _Node(self.document, (*self.location, key), value))
+
+    def _mapping(self) -> dict[str, Any]:
+        if isinstance(self.value, dict):
+            return self.value
+        if self and not is_on(self.value) and not is_off(self.value):
+            what = f"'{self.location[-1]}'" if self.location else "the file"
+            self.document.complain(self.location, f"{what} takes keys with values.")
+        return {}
+
+
+def _unwrap(value: Any, location: Location, target: Document) -> Any:
+    if isinstance(value, _Node):
+        if place := value.document.places.get(value.location):
+            target.places[location] = place
+        return _unwrap(value.value, location, target)
+    if isinstance(value, dict):
+        return {key: _unwrap(item, (*location, key), target) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_unwrap(item, (*location, index), target) for index, item in enumerate(value)]
+    return value
+
+
+def _settings(root: _Node) -> dict[str, Any]:
+    coverage, checks = root["coverage"], root["github_checks"]
+    components = root["component_management"]["individual_components"].items()
+    parsers = ("cobertura", "lcov", "jacoco", "go")
+    return {
+        **{kind: [*_statuses(root, kind), *_component_statuses(root, kind)] for kind in ("project", "patch")},
+        "ignore": _patterns(root["ignore"]) + _patterns(coverage["ignore"]),
+        "fixes": [_fix(item) for item in root["fixes"].items() + coverage["fixes"].items()],
+        "components": {_component_name(component): _patterns(component["paths"]) for component in components},
+        "precision": coverage["precision"],
+        "round": coverage["round"],
+        "partials-as-hits": [name for name in parsers if is_on(root["parsers"][name]["partials_as_hits"].value)],
+        "annotations": False if is_off(checks.value) else checks["annotations"],
+        "comment": _comments(root["comment"]),
+    }
+
+
+def _comments(comment: _Node) -> bool:
+    if isinstance(comment.value, dict) and comment.value.get("behavior") == "default":
+        comment["behavior"]  # Editing one comment in place is what we do.
+    comment.names()
+    return not is_off(comment.value)
+
+
+def _statuses(root: _Node, kind: str) -> Iterator[dict[str, Any]]:
+    status = root["coverage"]["status"]
+    group = status[kind]
+    if isinstance(status.value, dict) and is_off(status.value.get("changes")):
+        status["changes"]  # Off is all that we offer.
+    # Unless told otherwise, Codecov judges the patch and not the project.
+    if is_off(status.value) or is_off(group.value) or (kind == "project" and kind not in status.names()):
+        return
+    names = group.names()
+    # Some files leave out the `default:` level.
+    if not names or any(name in _RULE_KEYS and not isinstance(group.value[name], dict) for name in names):
+        yield _rule(root, kind, "", group)
+        return
+    for name in names:
+        rule = group[name]
+        if not is_off(rule.value) and not is_off(rule["enabled"].value):
+            yield _rule(root, kind, "" if name == "default" else name, rule)
+
+
+def _component_statuses(root: _Node, kind: str) -> Iterator[dict[str, Any]]:
+    management = root["component_management"]
+    for component in management["individual_components"].items():
+        for status in (component["statuses"] or management["default_rules"]["statuses"]).items():
+            if (status["type"].value or "project") == kind:
+                name = f"{status['name_prefix'].value or ''}{_component_name(component)}"
+                yield _rule(root, kind, name, status) | {"paths": _patterns(component["paths"])}
+
+
+def _component_name(component: _Node) -> str:
+    identifier, name = component["component_id"], component["name"]
+    return str(name.value or identifier.value or component.location[-1])
+
+
+def _rule(root: _Node, kind: str, name: str, node: _Node) -> dict[str, Any]:
+    rule = {"name": name, **{key: node[key] for key in ("target", "threshold", "informational")}}
+    rule["paths"] = _patterns(node["paths"]) or _paths_of_flags(root, node)
+    if missing := node["if_not_found"]:
+        outcomes = {"success": "pass", "failure": "fail", "error": "fail"}
+        rule["if-no-baseline"] = missing.becomes(outcomes.get(str(missing.value), missing.value))
+    if kind == "project" and (removed := node["removed_code_behavior"]):
+        rule["removed-code"] = removed.becomes("off" if is_off(removed.value) else str(removed.value).replace("_", "-"))
+    return rule
+
+
+def _paths_of_flags(root: _Node, rule: _Node) -> list[_Node]:
+    """Reports carry no flags here, so `flags` stays in the warning. The paths that the flags stand for still apply."""
+    flags = listed(rule.value.get("flags") or []) if isinstance(rule.value, dict) else []
+    paths = [_patterns(root["flags"][str(flag)]["paths"]) for flag in flags]
+    return [pattern for patterns in paths for pattern in patterns] if all(paths) else []
+
+
+def _patterns(node: _Node) -> list[_Node]:
+    """In Codecov's lists an exclusion holds wherever it stands; in ours the last match decides."""
+    items = sorted(node.items(), key=lambda item: str(item.value).startswith("!"))
+    return [item.becomes(_pattern(item.value)) if isinstance(item.value, str) else item for item in items if item.value]
+
+
+def _pattern(text: str) -> str:
+    """Codecov guesses whether a pattern is a prefix, a glob or a regular expression."""
+    bare = text.removeprefix("!").removeprefix("./").lstrip("/")
+    if not set(bare) & set("*$[]"):
+        expression = re.escape(bare.removeprefix("^"))
+    elif _is_regex(bare):
+        expression = bare
+    else:
+        expression = _glob(bare) + (".*" if bare.endswith("/") else "$")
+    return f"{'!' * text.startswith('!')}{REGEX}{expression}"
+
+
+def _is_regex(text: str) -> bool:
+    if "**" in text or "/*" in text or ("*" in text and ".*" not in text and "]*" not in text):
+        return False
+    try:
+        re.compile(text)
+    except re.error:
+        return False
+    return True
+
+
+def _glob(text: str) -> str:
+    def translate(part: str) -> str:
+        if len(part) > 2 and part.startswith("["):
+            return "[" + re.sub(r"^!", "^", part[1:]).replace("[", r"\[")
+        return _GLOB_PARTS.get(part) or re.escape(part)
+
+    return "".join(map(translate, re.findall(r"\*\*/|\*\*|\[[^]]+]|.", text)))
+
+
+def _fix(item: _Node) -> _Node:
+    old, separator, new = str(item.value).partition("::")
+    if not separator or "*" not in old:
+        return item
+    return item.becomes(f"{REGEX}{old if _is_regex(old) else _glob(old)}::{new}")

@@ -1,0 +1,74 @@
+"""Streaming XML within fixed bounds, for the formats that are written in it."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn, Protocol
+from xml.parsers import expat
+
+from syncbot.formats.coverage.recorder import Unreadable, cut_off, quoted
+from syncbot.formats.coverage.stream import MAX_TOKEN, Stream
+
+_MAX_DEPTH = 200
+_MAX_NAMES = 2000
+
+Attributes = dict[str, str]
+
+
+class Dialect(Protocol):
+    def start(self, tag: str, attributes: Attributes, /) -> None: ...
+
+    def end(self, tag: str, /) -> None: ...
+
+
+class Walker:
+    """Hands the elements to the dialect that `choose` picks from the root and its first child."""
+
+    def __init__(self, choose: Callable[["Walker", str, str], Dialect]) -> None:
+        self.depth = 0
+        """Dialects keep it up to date: a wrapper that did so would add a third to the time."""
+        self._choose = choose
+        self._root: str | None = None
+        self._parser: Any = None
+
+    def walk(self, stream: Stream) -> None:
+        parser = self._parser = expat.ParserCreate("utf-8" if stream.is_utf8 else None)
+        parser.specified_attributes = True
+        parser.EntityDeclHandler = _refuse_entities
+        parser.StartElementHandler = self._begin
+        size, finished = 0, False
+        try:
+            for piece in stream:
+                parser.Parse(piece)
+                size += len(piece)
+                if size - parser.CurrentByteIndex > MAX_TOKEN:
+                    raise Unreadable(f"has a tag or comment longer than {MAX_TOKEN >> 20} MiB")
+                if self.depth > _MAX_DEPTH or len(parser.intern) > _MAX_NAMES:
+                    raise Unreadable("is nested more deeply, or has more kinds of tag, than any coverage report")
+            finished = True
+            parser.Parse(b"", True)
+        except expat.ExpatError as error:
+            if finished:
+                raise cut_off(f"its XML ends early, on line {error.lineno}") from None
+            raise Unreadable(f"is not valid XML: {error}") from None
+        except KeyError as error:
+            raise Unreadable(f"lacks the attribute {error} on line {parser.CurrentLineNumber}") from None
+        except (ValueError, LookupError) as error:
+            raise Unreadable(f"has a bad value on line {parser.CurrentLineNumber}: {str(error)[:120]}") from None
+        if self._root:
+            self._choose(self, self._root, "")
+
+    def listen(self, hear: Callable[[str], None] | None) -> None:
+        """Text is delivered only on request, since nearly all of it is indentation."""
+        self._parser.CharacterDataHandler = hear
+
+    def _begin(self, tag: str, attributes: Attributes) -> None:
+        if self._root is None:
+            self._root = tag
+            return
+        dialect = self._choose(self, self._root, tag)
+        self._root = None
+        self._parser.StartElementHandler, self._parser.EndElementHandler = dialect.start, dialect.end
+        dialect.start(tag, attributes)
+
+
+def _refuse_entities(name: str, *_: object) -> NoReturn:
+    raise Unreadable(f"declares the XML entity {quoted(name)}. No coverage tool does, and entities are never expanded")

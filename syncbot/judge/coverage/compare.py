@@ -1,0 +1,220 @@
+"""Comparing base with head: totals, the patch, indirect changes, jobs and components."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from posixpath import splitext
+
+from syncbot.config.coverage import CoverageSettings
+from syncbot.judge.coverage.lines import edited_statements, indirect_change, removed_marks
+from syncbot.judge.coverage.merge import merge
+from syncbot.judge.coverage.patterns import PathTest, matcher, selector
+from syncbot.judge.coverage.rules import Evidence, Ruling, judge_patch, judge_project
+from syncbot.model.coverage import (
+    ChangedFile,
+    Coverage,
+    CoverageDiff,
+    FileCoverage,
+    IndirectChange,
+    Precision,
+    Share,
+    State,
+    Totals,
+)
+from syncbot.model.history import FileChange
+
+_LANGUAGES = "c cc cjs cpp cs cu cxx dart ex go groovy java js jsx kt mjs php py rb rs scala swift ts tsx"
+_SOURCE_SUFFIXES = frozenset(f".{suffix}" for suffix in _LANGUAGES.split())
+_UNMEASURED = FileCoverage()
+
+
+@dataclass(frozen=True)
+class Diffs:
+    """What git knows. Every list of changes ends at head."""
+
+    patch: Sequence[FileChange]
+    """From the base."""
+    since_baseline: Sequence[FileChange]
+    """From the commit at which the base's coverage was measured, which is usually the base itself."""
+    own: Sequence[FileChange] | None = None
+    """In a sync, from upstream."""
+    sources: Mapping[str, str] = field(default_factory=dict)
+    """Head's text of the changed files."""
+
+
+def compare(
+    base_jobs: Mapping[str, Coverage], head_jobs: Mapping[str, Coverage], diffs: Diffs, settings: CoverageSettings
+) -> CoverageDiff:
+    return _Comparison(base_jobs, head_jobs, diffs, settings).result()
+
+
+def counted(coverage: Coverage, settings: CoverageSettings) -> Coverage:
+    """What is left of `coverage` under `ignore` and `partials-as-hits`."""
+    ignored = matcher(settings.ignore)
+    files = {
+        path: file if file.formats.isdisjoint(settings.partials_as_hits) else _without_partials(file)
+        for path, file in coverage.files.items()
+        if not ignored(path)
+    }
+    return Coverage(files, tuple(path for path in coverage.unmatched if not ignored(path)))
+
+
+def _without_partials(file: FileCoverage) -> FileCoverage:
+    marks = {mark: mark._replace(ran=True) if mark.state is State.PARTIAL else mark for mark in set(file.marks)}
+    return replace(file, marks=tuple(map(marks.__getitem__, file.marks)))
+
+
+class _Comparison:
+    def __init__(
+        self,
+        base_jobs: Mapping[str, Coverage],
+        head_jobs: Mapping[str, Coverage],
+        diffs: Diffs,
+        settings: CoverageSettings,
+    ) -> None:
+        self.diffs = diffs
+        self.settings = settings
+        self.precision = Precision(settings.precision, settings.round)
+        self.base_jobs = {name: counted(coverage, settings) for name, coverage in base_jobs.items()}
+        self.head_jobs = {name: counted(coverage, settings) for name, coverage in head_jobs.items()}
+        # A job that ran on one side only would pass for a change in coverage. The patch needs no other side.
+        shared = [name for name in head_jobs if name in base_jobs]
+        self.everything = merge(self.head_jobs.values())
+        self.base = merge(self.base_jobs[name] for name in shared) if shared else None
+        some_are_new = 0 < len(shared) < len(head_jobs)
+        self.head = merge(self.head_jobs[name] for name in shared) if some_are_new else self.everything
+        self.files = self._changed_files(diffs.patch)
+        self.own_files = self._changed_files(diffs.own or ())
+
+    def result(self) -> CoverageDiff:
+        rulings = list(self._rulings())
+        return CoverageDiff(
+            project=self._share(selector(())),
+            files=self.files,
+            own=self._own(selector(())),
+            own_files=self.own_files,
+            indirect=self.indirect,
+            jobs={name: self._job(name) for name in self.head_jobs},
+            components={name: self._share(selector(paths)) for name, paths in self.settings.components.items()},
+            base_only_jobs=tuple(name for name in self.base_jobs if name not in self.head_jobs),
+            head_only_jobs=tuple(name for name in self.head_jobs if self.base_jobs and name not in self.base_jobs),
+            unmeasured=self._unmeasured(),
+            unmatched=self.everything.unmatched,
+            notes=tuple(self._doubts()),
+            statuses=tuple(ruling.status for ruling in rulings),
+            failures=tuple(ruling.sentence for ruling in rulings if ruling.fails),
+            precision=self.precision,
+            annotate=self.settings.annotations,
+        )
+
+    def _changed_files(self, changes: Iterable[FileChange]) -> tuple[ChangedFile, ...]:
+        files = []
+        for change in changes:
+            if change.new is None or (coverage := self.everything.files.get(change.path)) is None:
+                continue
+            written, source = set(change.added_lines), self.diffs.sources.get(change.path)
+            if self.settings.multiline_statements and source and change.path.endswith(".py"):
+                written |= edited_statements(source, change)
+            if written:
+                lines = tuple(sorted(written))
+                files.append(ChangedFile(change.path, coverage, lines, _over(coverage, lines), source))
+        return tuple(sorted(files, key=lambda file: (file.totals.hits - file.totals.lines, file.path)))
+
+    @cached_property
+    def indirect(self) -> tuple[IndirectChange, ...]:
+        if self.base is None:
+            return ()
+        ignored = matcher(self.settings.ignore)
+        changes = {change.new.path: change for change in self.diffs.since_baseline if change.new}
+        changed = {change.old.path for change in self.diffs.since_baseline if change.old}
+        found = []
+        for path in sorted({*self.head.files, *changes, *(self.base.files.keys() - changed)}):
+            change = changes.get(path)
+            if change and (not change.old or change.binary or ignored(change.old.path) or ignored(path)):
+                continue
+            before = self.base.files.get(change.old.path if change and change.old else path, _UNMEASURED)
+            found.append(indirect_change(path, before, self.head.files.get(path, _UNMEASURED), change))
+        return tuple(filter(None, found))
+
+    def _share(self, selected: PathTest) -> Share:
+        base = None if self.base is None else _total(self.base, selected)
+        return Share(base, _total(self.head, selected), _written(self.files, selected))
+
+    def _own(self, selected: PathTest) -> Totals | None:
+        return None if self.diffs.own is None else _written(self.own_files, selected)
+
+    def _job(self, name: str) -> Share:
+        base, head = self.base_jobs.get(name), self.head_jobs[name]
+        patch = sum((_over(head.files.get(file.path, _UNMEASURED), file.written) for file in self.files), Totals())
+        return Share(base.totals if base else None, head.totals, patch)
+
+    def _rulings(self) -> Iterator[Ruling]:
+        for project in self.settings.project:
+            yield judge_project(project, self._evidence(selector(project.paths)), self.precision)
+        for patch in self.settings.patch:
+            selected = selector(patch.paths)
+            if self.head_jobs:
+                yield judge_patch(patch, self._evidence(selected), self.precision, self._own(selected))
+            else:
+                yield Ruling("patch", patch, False, "Patch coverage is unknown: no job gave a coverage report.")
+
+    def _evidence(self, selected: PathTest) -> Evidence:
+        share, before = self._share(selected), self.base.files if self.base else {}
+        removed = (
+            Totals.of(removed_marks(before.get(change.old.path, _UNMEASURED), change))
+            for change in self.diffs.since_baseline
+            if change.old and selected(change.old.path)
+        )
+        indirectly = any(selected(change.path) for change in self.indirect)
+        return Evidence(share.base, share.head, share.patch, sum(removed, Totals()), indirectly)
+
+    def _unmeasured(self) -> tuple[str, ...]:
+        ignored = matcher(self.settings.ignore)
+        suffixes = _SOURCE_SUFFIXES | {splitext(path)[1] for path in self.everything.files} - {""}
+        edited = {
+            change.path
+            for change in (*self.diffs.patch, *(self.diffs.own or ()))
+            if change.new and change.new.is_regular and change.hunks and splitext(change.path)[1] in suffixes
+        }
+        return tuple(sorted(path for path in edited - self.everything.files.keys() if not ignored(path)))
+
+    def _doubts(self) -> Iterator[str]:
+        overlong = [
+            file
+            for file in self.files
+            if file.source is not None
+            and file.coverage.marks
+            and file.coverage.numbers[-1] > file.source.count("\n") + 1
+        ]
+        if overlong:
+            yield (
+                f"The report has lines past the end of {len(overlong)} of the changed files, "
+                "so it was probably measured on another commit."
+            )
+        if not self.settings.partials_as_hits and (masked := _masked_partials(self.everything)):
+            yield (
+                f"Lines with an untaken branch count as hits ({masked:,} of them), "
+                "because a report without branch data also ran them. Measure branches in every job."
+            )
+
+
+def _masked_partials(coverage: Coverage) -> int:
+    masked = 0
+    for file in coverage.files.values():
+        if file.totals.branches:
+            for mark in set(file.marks):
+                if mark.ran and mark.arcs and mark._replace(ran=False).state is not State.HIT:
+                    masked += file.marks.count(mark)
+    return masked
+
+
+def _over(coverage: FileCoverage, lines: Iterable[int]) -> Totals:
+    return Totals.of(mark for mark in map(coverage.at, lines) if mark is not None)
+
+
+def _total(coverage: Coverage, selected: PathTest) -> Totals:
+    return sum((file.totals for path, file in coverage.files.items() if selected(path)), Totals())
+
+
+def _written(files: Iterable[ChangedFile], selected: PathTest) -> Totals:
+    return sum((file.totals for file in files if selected(file.path)), Totals())

@@ -1,0 +1,218 @@
+"""Which tracked file each path in a report stands for.
+
+A report was written somewhere else, so its paths are ours with one folder taken off the front and another put on:
+`/home/ci/work/` for nothing, or `site-packages/` for `src/`. Each path suggests such moves, the whole report shows
+which of them are real, and a path that is still in doubt stays unmatched. A wrong match would be worse than none.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import PurePath
+from typing import NamedTuple
+
+from syncbot.config.coverage import CoverageSettings
+from syncbot.errors import BadInput
+from syncbot.judge.coverage.merge import merge
+from syncbot.judge.coverage.paths import Tracked, apply_fixes, fold, splits, tidy
+from syncbot.model.coverage import Coverage, RawReport
+
+_INSTALLED = re.compile(r"(?:.*/)?(?:site|dist)-packages/(?:[^/]+\.egg/)?", re.IGNORECASE)
+_OTHER_PEOPLES = re.compile(
+    r"(?:^|/)(?:node_modules|vendor|third[_-]?party|_deps|pkg/mod|\.cargo/registry|lib/python[\d.]+)/"
+    r"|^/usr/(?:local/)?(?:include|lib)/"
+)
+_WITNESSES = 2
+"""How many paths must suggest a move before it settles one that fits several files."""
+
+
+class _Move(NamedTuple):
+    theirs: str
+    ours: str
+
+
+class _Fit(NamedTuple):
+    move: _Move
+    rest: str
+    file: str
+
+
+def locate(
+    raw: RawReport,
+    tracked: Collection[str],
+    settings: CoverageSettings | None,
+    *,
+    root: PurePath | None = None,
+    folder: PurePath | None = None,
+) -> Coverage:
+    """`root` is the checkout that the report may have been made in, and `folder` is where the report lies."""
+    places = _Places(raw, tracked, settings.fixes if settings else (), root, folder)
+    files = places.resolve()
+    if not any(raw.files[path].marks for path in files):
+        raise _nothing_matches(raw, tracked)
+    unmatched = tuple(path for path, file in raw.files.items() if path not in files and file.marks)
+    return merge([Coverage({}, unmatched), *(Coverage({file: raw.files[path]}) for path, file in files.items())])
+
+
+class _Places:
+    def __init__(
+        self,
+        raw: RawReport,
+        tracked: Collection[str],
+        fixes: Sequence[str],
+        root: PurePath | None,
+        folder: PurePath | None,
+    ) -> None:
+        self.sources = [source.replace("\\", "/").rstrip("/") for source in raw.sources]
+        self.fixes = fixes
+        self.root = tidy(str(root)).rstrip("/") + "/" if root else None
+        self.anchors = _anchors(root, folder)
+        self.paths = list(raw.files)
+        self.tracked = Tracked(tracked, [self._fixed(path) or tidy(path) for path in self.paths] + self.paths)
+        self.witnesses: Counter[_Move] = Counter()
+        self.support: Counter[_Move] = Counter()
+
+    def resolve(self) -> dict[str, str]:
+        certain = {path: file for path in self.paths if (file := self._certain(path))}
+        spellings = {path: self._spellings(path) for path in self.paths if path not in certain}
+        for options in spellings.values():
+            self.witnesses.update({move for spelling in options for move in self._suggested(spelling)})
+        moves = defaultdict(set)
+        for move in self.witnesses:
+            moves[move.theirs].add(move.ours)
+        fits = {path: [list(self._fits(one, moves)) for one in options] for path, options in spellings.items()}
+        for groups in fits.values():
+            self.support.update({fit.move for group in groups for fit in group})
+        chosen = {path: fit for path, groups in fits.items() if (fit := self._choose(groups))}
+        found = certain | self._believable(chosen)
+        return found | {path: file for path in self.paths if path not in found and (file := self._alone(path, fits))}
+
+    def _fixed(self, path: str) -> str | None:
+        return apply_fixes(tidy(path), self.fixes) if self.fixes else None
+
+    def _joined(self, path: str) -> list[str]:
+        if tidy(path).startswith("/") or not self.sources:
+            return [tidy(path)]
+        return list(dict.fromkeys(tidy(f"{source}/{path}") for source in self.sources))
+
+    def _certain(self, path: str) -> str | None:
+        """The file that a fix or this very checkout names outright."""
+        joined = self._joined(path)
+        fixed = [self._fixed(spelling) for spelling in joined], [self._fixed(path)]
+        here = [one.removeprefix(self.root) for one in joined if self.root and one.startswith(self.root)]
+        for candidates in (*fixed, here):
+            files = {file for candidate in candidates if candidate and (file := self.tracked.find(candidate))}
+            if len(files) == 1:
+                return files.pop()
+        return None
+
+    def _spellings(self, path: str) -> list[str]:
+        if fixed := self._fixed(path):
+            return [fixed]
+        # Inside this very checkout there is nothing to guess: such a file is not tracked, or was installed there.
+        return [
+            one
+            for one in self._joined(path)
+            if not (self.root and one.startswith(self.root))
+            or _INSTALLED.match(one)
+            or self.tracked.find(one.removeprefix(self.root))
+        ]
+
+    def _cuts(self, spelling: str) -> Iterator[tuple[str, str]]:
+        if installed := _INSTALLED.match(spelling):
+            # The whole import path must fit, or another package's utils.py would pass for ours.
+            yield installed[0], spelling[installed.end() :]
+            return
+        for theirs, rest in splits(spelling):
+            if _OTHER_PEOPLES.search(theirs):
+                return
+            yield theirs, rest
+
+    def _suggested(self, spelling: str) -> Iterator[_Move]:
+        longest = True
+        for theirs, rest in self._cuts(spelling):
+            if folders := self.tracked.folders_holding(rest):
+                yield from (_Move(theirs, anchor) for anchor in self.anchors if self.tracked.find_under(anchor, rest))
+                # A shared file name is no evidence when the folders on both sides disagree.
+                if longest and len(folders) == 1 and ("/" in rest or not theirs or _INSTALLED.fullmatch(theirs)):
+                    yield _Move(theirs, folders[0])
+                longest = False
+
+    def _fits(self, spelling: str, moves: Mapping[str, set[str]]) -> Iterator[_Fit]:
+        for theirs, rest in self._cuts(spelling):
+            folders = self.tracked.folders_holding(rest) if theirs in moves else ()
+            for ours in moves[theirs].intersection(folders) if folders else ():
+                move = _Move(theirs, ours)
+                settled = len(folders) == 1 or ours in self.anchors or self.witnesses[move] >= _WITNESSES
+                if settled and (file := self.tracked.find_under(ours, rest)):
+                    yield _Fit(move, rest, file)
+
+    def _choose(self, groups: list[list[_Fit]]) -> _Fit | None:
+        """The best fit of each spelling, and then the best of those. A tie between two files is no answer."""
+        best = [fit for group in groups for fit in self._best(group)]
+        most = max((self.support[fit.move] for fit in best), default=0)
+        best = [fit for fit in best if self.support[fit.move] == most]
+        return best[0] if len({fit.file for fit in best}) == 1 else None
+
+    def _best(self, fits: list[_Fit]) -> list[_Fit]:
+        def rank(fit: _Fit) -> tuple[int, int, int]:
+            nearness = self.anchors.index(fit.move.ours) if fit.move.ours in self.anchors else -1
+            return self.support[fit.move], len(fit.rest), nearness
+
+        top = max(map(rank, fits), default=None)
+        return [fit for fit in fits if rank(fit) == top]
+
+    def _believable(self, chosen: Mapping[str, _Fit]) -> dict[str, str]:
+        """Drops the strangers that merely end like one of our files."""
+        used = Counter(fit.move for fit in chosen.values())
+        roots: Counter[str] = Counter()
+        claims: Counter[str] = Counter()
+        for fit in chosen.values():
+            roots[fit.move.theirs] = max(roots[fit.move.theirs], used[fit.move])
+            claims[fit.file] = max(claims[fit.file], used[fit.move])
+
+        def is_stranger(fit: _Fit) -> bool:
+            theirs, uses = fit.move.theirs, used[fit.move]
+            if _INSTALLED.fullmatch(theirs):
+                return False
+            # Deeper inside a folder that is known to be the checkout, it is a file that git does not track.
+            inside = any(roots[outer] >= uses for outer, rest in splits(theirs) if rest)
+            return inside or ("/" not in fit.rest and claims[fit.file] > uses)
+
+        return {path: fit.file for path, fit in chosen.items() if not is_stranger(fit)}
+
+    def _alone(self, path: str, fits: Mapping[str, list[list[_Fit]]]) -> str | None:
+        """Where no `<source>` leads anywhere, a relative path may still be the end of exactly one file's."""
+        relative = tidy(path)
+        foreign = any(_INSTALLED.match(one) for one in self._joined(path))
+        if not self.sources or relative.startswith("/") or foreign or any(fits[path]):
+            return None
+        folders = self.tracked.folders_holding(relative)
+        return self.tracked.find_under(folders[0], relative) if len(folders) == 1 else self.tracked.find(relative)
+
+
+def _anchors(root: PurePath | None, folder: PurePath | None) -> list[str]:
+    """The root, then each folder down to the report's own: tools often write paths from one of them."""
+    if folder and folder.is_absolute():
+        folder = folder.relative_to(root) if root and folder.is_relative_to(root) else None
+    return [above for above, _ in splits(fold(f"{folder.as_posix()}/"))] if folder and folder.parts else [""]
+
+
+def _nothing_matches(raw: RawReport, tracked: Collection[str]) -> BadInput:
+    paths = [path for path, file in raw.files.items() if file.marks]
+    index = Tracked(tracked, [tidy(path) for path in paths])
+    message = f"No path in {raw.name} matches a file that git tracks. One of them is"
+    for path in paths:
+        for theirs, rest in splits(tidy(path)):
+            files = sorted(filter(None, (index.find_under(ours, rest) for ours in index.folders_holding(rest))))
+            if files:
+                fix = f"{theirs}::{files[0][: -len(rest)]}"
+                return BadInput(
+                    f"{message} {path!r}, which could be {' or '.join(map(repr, files[:3]))}.",
+                    f'If it is {files[0]!r}, add `fixes: ["{fix}"]` under `coverage:` in .github/syncbot.yml.',
+                )
+    return BadInput(
+        f"{message} {paths[0]!r}, and no tracked file has that name.",
+        "Check that the report is from this repository and that its files are committed. "
+        'To rewrite paths, add `fixes: ["old/::new/"]` under `coverage:` in .github/syncbot.yml.',
+    )

@@ -1,0 +1,16 @@
+"""Uniting what several reports, shards or jobs measured."""
+
+from collections.abc import Iterable
+
+from syncbot.model.coverage import Coverage, FileCoverage
+
+
+def merge(parts: Iterable[Coverage]) -> Coverage:
+    """The same in any order, and however often a part is repeated."""
+    files: dict[str, FileCoverage] = {}
+    unmatched: set[str] = set()
+    for part in parts:
+        unmatched.update(part.unmatched)
+        for path, file in part.files.items():
+            files[path] = files[path].unite(file) if path in files else file
+    return Coverage(files, tuple(sorted(unmatched)))

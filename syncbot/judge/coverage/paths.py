@@ -1,0 +1,83 @@
+"""The many ways in which tools and machines spell one path."""
+
+import posixpath
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from urllib.parse import unquote
+
+from syncbot.config.coverage import REGEX
+
+_DRIVE = re.compile(r"^(?=[A-Za-z]:/)")
+_ABOVE = re.compile(r"^(?:\.\.(?:/|$))+")
+
+
+def tidy(path: str) -> str:
+    """Forward slashes and no dots. An absolute path starts with one slash, before its drive if it has one."""
+    if path.startswith("file://"):
+        path = unquote(path.removeprefix("file://"), errors="surrogateescape")
+    path = posixpath.normpath(_DRIVE.sub("/", path.replace("\\", "/")))
+    return "/" + path.lstrip("/") if path.startswith("/") else _ABOVE.sub("", path)
+
+
+def fold(path: str) -> str:
+    """Hides what Windows and macOS do to a name: case, decomposed accents, and a legacy code page."""
+    if path.isascii():
+        return path.lower()
+    with suppress(UnicodeError):
+        if re.search("[\udc80-\udcff]", path):
+            path = path.encode("utf-8", "surrogateescape").decode("cp1252")
+    return unicodedata.normalize("NFC", path).lower()
+
+
+def splits(path: str) -> Iterator[tuple[str, str]]:
+    """Every way to cut a path into folders and a rest, the longest rest first."""
+    start = int(path.startswith("/"))
+    yield path[:start], path[start:]
+    while start := path.find("/", start) + 1:
+        yield path[:start], path[start:]
+
+
+def apply_fixes(path: str, fixes: Sequence[str]) -> str | None:
+    """The path under the first fix that applies to it, if any does."""
+    relative = path.lstrip("/")
+    # `::new/` applies to every path, so it goes last.
+    for old, _, new in sorted((fix.partition("::") for fix in fixes), key=lambda fix: not fix[0]):
+        if old.startswith(REGEX):
+            expression = old.removeprefix(REGEX)
+        else:
+            expression = re.escape(tidy(old).lstrip("/")) + "(?:/|$)" if old.strip("./") else ""
+        if found := re.match(expression, relative) or re.match(expression, path):
+            return tidy(f"{new}/{found.string[found.end() :]}").lstrip("/")
+    return None
+
+
+class Tracked:
+    """The repository's files, by the ends of their paths."""
+
+    def __init__(self, paths: Collection[str], wanted: Collection[str]) -> None:
+        """Only files with a name that occurs in `wanted` are indexed."""
+        names = {fold(path.rpartition("/")[2]) for path in wanted}
+        self._whole: defaultdict[str, list[str]] = defaultdict(list)
+        self._ends: defaultdict[str, list[str]] = defaultdict(list)
+        for path in paths:
+            if (folded := fold(path)).rpartition("/")[2] in names:
+                self._whole[folded].append(path)
+                for folder, rest in splits(folded):
+                    self._ends[rest].append(folder)
+
+    def find(self, path: str) -> str | None:
+        """The file with this very path, else the only one that differs from it in case or accents alone."""
+        found = self._whole.get(fold(path), [])
+        return path if path in found else found[0] if len(found) == 1 else None
+
+    def folders_holding(self, rest: str) -> Sequence[str]:
+        """Folded, each with its last slash. The root is the empty one."""
+        return self._ends.get(fold(rest), ())
+
+    def find_under(self, folder: str, rest: str) -> str | None:
+        found = self._whole.get(folder + fold(rest), [])
+        exact = [path for path in found if path.endswith(rest)] if len(found) > 1 else found
+        return exact[0] if len(exact) == 1 else None

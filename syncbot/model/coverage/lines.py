@@ -1,0 +1,175 @@
+"""Measured lines, and how several measurements of the same code combine."""
+
+from array import array
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+MAX_LINE_NUMBER = 2_000_000
+MAX_LINES = 20_000_000
+BLOCKS = "blocks:"
+"""Starts the naming of arcs that are really Go's blocks: they can make a line partial, but it does not branch."""
+
+
+class State(StrEnum):
+    HIT = "hit"
+    PARTIAL = "partial"
+    MISS = "miss"
+
+
+class Arcs(NamedTuple):
+    """The ways out of one line, and how many were taken."""
+
+    total: int
+    taken: int
+    naming: str = ""
+    """Tools name arcs differently, and two names are comparable only under one naming. Empty if they have none."""
+    missing: frozenset[str] = frozenset()
+
+    def unite(self, other: "Arcs") -> "Arcs":
+        if not self.naming:
+            return max(self, other)
+        missing = self.missing & other.missing
+        return Arcs(self.total, self.total - len(missing), self.naming, missing)
+
+
+class Mark(NamedTuple):
+    """All that is known of one line. Few distinct marks exist, so lines share them."""
+
+    ran: bool = False
+    """It ran, says a report that has no branches for it."""
+    arcs: tuple[Arcs, ...] = ()
+    """Sorted, with one entry for each naming and total."""
+
+    @property
+    def state(self) -> State:
+        if self.ran or not self.arcs:
+            return State.HIT if self.ran else State.MISS
+        taken, total = max(arcs.taken for arcs in self.arcs), max(arcs.total for arcs in self.arcs)
+        return State.HIT if taken == total else State.PARTIAL if taken else State.MISS
+
+    @property
+    def branches(self) -> bool:
+        return any(not arcs.naming.startswith(BLOCKS) for arcs in self.arcs)
+
+
+HIT, MISS = Mark(ran=True), Mark(ran=False)
+
+
+@lru_cache(maxsize=1 << 14)
+def unite_marks(one: Mark, other: Mark) -> Mark:
+    """Commutative, associative and idempotent, so neither order nor repetition can change a merge."""
+    kinds = {(arcs.naming, arcs.total): arcs for arcs in one.arcs}
+    for arcs in other.arcs:
+        kind = arcs.naming, arcs.total
+        kinds[kind] = arcs.unite(kinds.get(kind, arcs))
+    return Mark(one.ran or other.ran, tuple(kinds[kind] for kind in sorted(kinds)))
+
+
+@dataclass(frozen=True)
+class Totals:
+    files: int = 0
+    """Those with at least one measured line."""
+    hits: int = 0
+    misses: int = 0
+    partials: int = 0
+    branches: int = 0
+    """Lines that branch, not arcs."""
+
+    @classmethod
+    def of(cls, marks: Iterable[Mark]) -> "Totals":
+        """For lines of one file."""
+        states = dict.fromkeys(State, 0)
+        branches = 0
+        for mark, lines in Counter(marks).items():
+            state, branching = _classify(mark)
+            states[state] += lines
+            branches += lines * branching
+        return cls(int(any(states.values())), states[State.HIT], states[State.MISS], states[State.PARTIAL], branches)
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(
+            self.files + other.files,
+            self.hits + other.hits,
+            self.misses + other.misses,
+            self.partials + other.partials,
+            self.branches + other.branches,
+        )
+
+    @property
+    def lines(self) -> int:
+        return self.hits + self.misses + self.partials
+
+    @property
+    def percent(self) -> Fraction | None:
+        """A partial earns nothing."""
+        return Fraction(100 * self.hits, self.lines) if self.lines else None
+
+
+@lru_cache(maxsize=1 << 14)
+def _classify(mark: Mark) -> tuple[State, bool]:
+    return mark.state, mark.branches
+
+
+@dataclass(frozen=True)
+class FileCoverage:
+    """Twelve bytes a line: its number, and a pointer to its mark."""
+
+    numbers: Sequence[int] = field(default_factory=lambda: array("I"))
+    """Ascending."""
+    marks: tuple[Mark, ...] = ()
+    formats: frozenset[str] = frozenset()
+    """Of the reports that it came from."""
+
+    @classmethod
+    def of(cls, marks: Mapping[int, Mark], formats: frozenset[str] = frozenset()) -> "FileCoverage":
+        numbers = sorted(marks)
+        return cls(array("I", numbers), tuple(map(marks.__getitem__, numbers)), formats)
+
+    def __iter__(self) -> Iterator[tuple[int, Mark]]:
+        return zip(self.numbers, self.marks, strict=True)
+
+    def at(self, number: int) -> Mark | None:
+        index = bisect_left(self.numbers, number)
+        return self.marks[index] if index < len(self.numbers) and self.numbers[index] == number else None
+
+    def unite(self, other: "FileCoverage") -> "FileCoverage":
+        formats = self.formats | other.formats
+        if self.numbers == other.numbers:
+            return FileCoverage(self.numbers, tuple(map(unite_marks, self.marks, other.marks)), formats)
+        marks = dict(self)
+        for number, mark in other:
+            marks[number] = unite_marks(mark, marks.get(number, mark))
+        return FileCoverage.of(marks, formats)
+
+    @cached_property
+    def totals(self) -> Totals:
+        return Totals.of(self.marks)
+
+
+@dataclass(frozen=True)
+class RawReport:
+    """One report, by the paths that its tool wrote."""
+
+    name: str
+    files: Mapping[str, FileCoverage]
+    sources: tuple[str, ...] = ()
+    """Folders that those paths may be relative to."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What one or more reports measured, by the repository's own paths."""
+
+    files: Mapping[str, FileCoverage] = field(default_factory=dict)
+    unmatched: tuple[str, ...] = ()
+    """Report paths that fit no tracked file, or several. Sorted."""
+
+    @cached_property
+    def totals(self) -> Totals:
+        return sum((file.totals for file in self.files.values()), Totals())
