@@ -1,0 +1,146 @@
+"""A personal token, the token of a workflow, or a GitHub App that makes its own."""
+
+import functools
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from syncbot.errors import BadInput, Unavailable
+from syncbot.hosts.github.api import Api, Credentials, Rejected
+from syncbot.hosts.github.server import Server
+from syncbot.process.secrets import conceal
+
+TOKEN_VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN")
+APP_ID, APP_KEY = "SYNCBOT_APP_ID", "SYNCBOT_APP_PRIVATE_KEY"
+_OTHER_SECRETS = (
+    APP_KEY,
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "ACTIONS_RUNTIME_TOKEN",
+    "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+)
+# Git keeps the token it was started with, so a token must have time left for a whole fetch or push.
+_RENEW_SECONDS_EARLY = 600
+
+
+def conceal_credentials(environ: Mapping[str, str]) -> None:
+    for name in (*TOKEN_VARIABLES, *_OTHER_SECRETS):
+        _conceal_lines(environ.get(name, ""))
+
+
+def _conceal_lines(secret: str) -> None:
+    """Logs are redacted a line at a time, and a key has many."""
+    for line in secret.splitlines():
+        if not line.startswith("-----"):
+            conceal(line.strip())
+
+
+def find_credentials(environ: Mapping[str, str], server: Server, fork: str | None = None) -> Credentials | None:
+    """An App wins over a token, since a workflow always has one of those. It acts as its installation on `fork`."""
+    app_id, key = environ.get(APP_ID, "").strip(), environ.get(APP_KEY, "").strip()
+    if bool(app_id) != bool(key):
+        raise BadInput(f"A GitHub App needs both {APP_ID} and {APP_KEY}.", f"Set {APP_KEY if app_id else APP_ID} too.")
+    if app_id and server.api_url:
+        app = _shared_app(server.api_url, app_id, _read_key(key))
+        app.fork = fork or app.fork
+        if app.fork:
+            return app
+    for name in TOKEN_VARIABLES:
+        if value := environ.get(name, "").strip():
+            if not (value.isascii() and value.isprintable()) or " " in value:
+                raise BadInput(f"{name} holds a space, a line break or another character that no token has.")
+            return Token(value)
+    return None
+
+
+def git_login(credentials: Credentials) -> tuple[str, str]:
+    return "x-access-token", credentials.token()
+
+
+def _read_key(key: str) -> str:
+    if "PRIVATE KEY" not in key:
+        try:
+            key = Path(key).read_text(encoding="ascii")
+        except (OSError, ValueError):
+            raise BadInput(f"{APP_KEY} is neither a private key in PEM form nor a readable file with one.") from None
+    # Stores that hold one line a secret spell a line break as \n.
+    key = key.replace("\\n", "\n")
+    _conceal_lines(key)
+    return key
+
+
+@dataclass(frozen=True)
+class Token:
+    value: str = field(repr=False)
+
+    def token(self) -> str:
+        return self.value
+
+    def login(self, api: Api) -> str | None:
+        try:
+            return api.get("/user").get("login") or None
+        except Rejected:
+            # A workflow's token and an App's are nobody's, and may not ask.
+            return None
+
+
+class App:
+    def __init__(self, api_url: str, app_id: str, key: str, now: Callable[[], float] = time.time) -> None:
+        self.fork: str | None = None
+        self._api = Api(api_url, _Signature(app_id, key))
+        self._now = now
+        self._lock = threading.Lock()
+        self._installation: dict[str, object] = {}
+        self._token, self._expiry = "", 0.0
+
+    def token(self) -> str:
+        with self._lock:
+            if self._now() > self._expiry - _RENEW_SECONDS_EARLY:
+                self._renew()
+            return self._token
+
+    def login(self, api: Api) -> str | None:
+        self.token()
+        slug = self._installation.get("app_slug")
+        return f"{slug}[bot]" if slug else None
+
+    def _renew(self) -> None:
+        try:
+            self._installation = self._installation or self._api.get(f"/repos/{self.fork}/installation")
+            granted = self._api.send("POST", f"/app/installations/{self._installation.get('id')}/access_tokens")
+        except Rejected as error:
+            advice = "Install the App there." if error.status == 404 else f"Check {APP_ID}, {APP_KEY} and the clock."
+            raise Unavailable(f"The GitHub App cannot sign in to {self.fork}: {error.words}", advice) from None
+        self._token = granted["token"]
+        conceal(self._token)
+        expiry = granted.get("expires_at")
+        self._expiry = datetime.fromisoformat(expiry).timestamp() if expiry else self._now() + 3600
+
+
+# The fork and its upstreams share one installation token.
+_shared_app = functools.cache(App)
+
+
+@dataclass(frozen=True)
+class _Signature:
+    """An App speaking as itself, which it does only to get a token."""
+
+    app_id: str
+    key: str = field(repr=False)
+
+    def token(self) -> str:
+        from github import Auth
+        from jwt import PyJWTError
+
+        try:
+            signed = Auth.AppAuth(self.app_id, self.key).token
+        except (PyJWTError, ValueError, TypeError):
+            raise BadInput(f"{APP_KEY} is not an RSA private key.", "Make one in the App's settings.") from None
+        conceal(signed)
+        return signed
+
+    def login(self, api: Api) -> str | None:
+        return None

@@ -1,0 +1,106 @@
+"""A fork on GitHub. No request is made until a method needs one."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal
+from urllib.parse import quote
+
+from syncbot.git.remote import Remote
+from syncbot.hosts.github import advice, merging
+from syncbot.hosts.github.api import Api, Json, Rejected
+from syncbot.hosts.github.comments import Comments
+from syncbot.hosts.github.issues import Issues
+from syncbot.hosts.github.pulls import Pulls
+from syncbot.hosts.github.server import Server
+from syncbot.hosts.github.statuses import set_statuses
+from syncbot.hosts.github.triage import Triage
+from syncbot.model.history import CommitId
+from syncbot.model.pulls import Comment, Proposal, PullRequest, Review, Status
+
+
+class GitHub:
+    def __init__(self, remote: Remote, server: Server, slug: str, api: Api, run_url: str | None = None) -> None:
+        self.remote = remote
+        self.server = server
+        self.slug = slug
+        self.api = api
+        self.path = f"/repos/{slug}"
+        self._run_url = run_url
+        self._pulls = Pulls(api, server, slug)
+        self._comments = Comments(api, self.path)
+        self._issues = Issues(api, self.path)
+        self._writers: dict[str, bool] = {}
+
+    @cached_property
+    def settings(self) -> Json:
+        return self.api.get(self.path)
+
+    def parent(self) -> str | None:
+        name = (self.settings.get("parent") or {}).get("full_name")
+        return self.server.clone_url(name) if name else None
+
+    def source_url(self, commit: CommitId) -> str | None:
+        return self.server.page(f"{self.slug}/blob/{commit}")
+
+    def pull_request(self, number: int) -> PullRequest:
+        return self._pulls.get(number)
+
+    def open_pull_requests(self) -> list[PullRequest]:
+        return self._pulls.open()
+
+    def latest_pull_request(self, branch: str) -> PullRequest | None:
+        return self._pulls.latest(branch)
+
+    def propose(self, proposal: Proposal) -> PullRequest | None:
+        return self._pulls.propose(proposal)
+
+    def close(self, number: int) -> None:
+        self._pulls.close(number)
+
+    def comment(self, number: int, body: str) -> None:
+        self._comments.put(number, body)
+
+    def own_comment(self, number: int) -> str | None:
+        return self._comments.own(number)
+
+    def comments(self, number: int) -> list[Comment]:
+        return self._comments.others(number)
+
+    def reviews(self, number: int) -> list[Review]:
+        return self._pulls.reviews(number)
+
+    def can_write(self, login: str) -> bool:
+        if login not in self._writers:
+            self._writers[login] = bool(login) and self._permission(login) in ("write", "maintain", "admin", "owner")
+        return self._writers[login]
+
+    def _permission(self, login: str) -> str | None:
+        try:
+            return self.api.get(f"{self.path}/collaborators/{quote(login, safe='')}/permission").get("permission")
+        except Rejected as error:
+            if error.status != 404:
+                self.api.warn(f"Cannot tell whether {login} has write access, so assuming not: {error.words}")
+            return None
+
+    def set_statuses(self, commit: CommitId, statuses: Sequence[Status]) -> None:
+        set_statuses(self.api, self.path, commit, statuses, self._run_url)
+
+    def merge(
+        self, pull: PullRequest, head: CommitId, method: Literal["merge", "squash"], message: str | None = None
+    ) -> CommitId | None:
+        return merging.merge(self.api, f"{self.path}/pulls/{pull.number}", head, method, message)
+
+    def retarget(self, number: int, base_branch: str) -> None:
+        self._pulls.retarget(number, base_branch)
+
+    def remove_label(self, number: int, label: str) -> None:
+        Triage(self.api, self.path).remove_label(number, label)
+
+    def raise_issue(self, key: str, issue: Proposal) -> str | None:
+        return self._issues.put(key, issue)
+
+    def clear_issue(self, key: str) -> None:
+        self._issues.clear(key)
+
+    def advice(self, refusal: str) -> str | None:
+        return advice.for_push(refusal)

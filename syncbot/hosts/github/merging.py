@@ -1,0 +1,58 @@
+"""Pressing the merge button, for a branch that takes no pushes."""
+
+import re
+
+from syncbot.errors import NeedsPerson
+from syncbot.git.remote import Moved
+from syncbot.hosts.github import advice
+from syncbot.hosts.github.api import Api, Json, Rejected
+from syncbot.hosts.github.pulls import is_merged
+from syncbot.hosts.github.text import BODY_LIMIT, fit
+from syncbot.model.history import CommitId
+
+_WAITING = re.compile(r"status check|review|approv|conversation|deployment", re.IGNORECASE)
+
+
+def merge(api: Api, path: str, head: CommitId, method: str, message: str | None) -> CommitId | None:
+    body = {"sha": head, "merge_method": method}
+    if message:
+        title, _, rest = fit(message, BODY_LIMIT).partition("\n")
+        body |= {"commit_title": title, "commit_message": rest.strip()}
+
+    def merged() -> Json | None:
+        return _as_merged(api.get(path), head)
+
+    for attempt in range(api.patience.attempts):
+        try:
+            result = api.send("PUT", f"{path}/merge", body, merged) or {}
+        except Rejected as error:
+            if error.status not in (405, 409, 422):
+                raise
+            refusal, pull = error, api.get(path)
+            if not (result := _as_merged(pull, head)):
+                if _waits(pull, head, refusal):
+                    return None
+                # For some seconds after a push, GitHub is still working out whether the head can merge.
+                api.patience.sleep(api.patience.first_pause * 2**attempt)
+                continue
+        return CommitId(result.get("sha") or api.get(path)["merge_commit_sha"])
+    raise Moved(f"GitHub is not ready to merge pull request {pull['number']}: {refusal.words}", "Run again.")
+
+
+def _as_merged(pull: Json, head: CommitId) -> Json | None:
+    return {"sha": pull.get("merge_commit_sha")} if is_merged(pull) and pull["head"]["sha"] == head else None
+
+
+def _waits(pull: Json, head: CommitId, refusal: Rejected) -> bool:
+    """True while a check or a review is missing, False if it is worth asking again at once. All else raises."""
+    name = f"pull request {pull['number']}"
+    if pull.get("state") == "closed":
+        raise Moved(f"Someone closed or merged {name} during this run.", "Run again.")
+    if refusal.status == 409 or pull["head"]["sha"] != head or "base branch was modified" in refusal.words.lower():
+        raise Moved(f"A branch of {name} moved during this run, so it was not merged.", "Run again.")
+    if refusal.advice not in (advice.MERGE_METHOD, advice.MERGE_QUEUE):
+        if _WAITING.search(refusal.words) or pull.get("mergeable_state") == "blocked":
+            return True
+        if pull.get("mergeable", False) is None or "try again" in refusal.words.lower():
+            return False
+    raise NeedsPerson(f"GitHub will not merge {name}: {refusal.words}", refusal.advice)

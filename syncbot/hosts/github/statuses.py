@@ -1,0 +1,56 @@
+"""Commit statuses. Unlike check runs, every kind of token can write them."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+
+from syncbot.hosts.github.api import Api, Rejected
+from syncbot.hosts.github.text import fit_line
+from syncbot.model.history import CommitId
+from syncbot.model.pulls import Status
+
+_DESCRIPTION_LIMIT = 140
+_CONTEXT_LIMIT = 255
+_BEST_TO_WORST = ("success", "pending", "error", "failure")
+
+
+def set_statuses(api: Api, repo: str, commit: CommitId, statuses: Sequence[Status], link: str | None) -> None:
+    wanted: dict[str, Status] = {}
+    for status in map(_within_limits, statuses):
+        # GitHub ignores case in a context, and a pass must not cover a failure of the same name.
+        rival = wanted.get(status.context.lower(), status)
+        wanted[status.context.lower()] = max(status, rival, key=lambda one: _BEST_TO_WORST.index(one.state))
+    standing = _standing(api, repo, commit) if wanted else {}
+    for key, status in wanted.items():
+        # A commit takes only 1,000 statuses a context, which an hourly rerun would reach in six weeks.
+        if standing.get(key) != (status.state, status.description):
+            body = {"state": status.state, "context": status.context, "description": status.description}
+            api.send("POST", f"{repo}/statuses/{commit}", body | ({"target_url": link} if link else {}))
+
+
+def _standing(api: Api, repo: str, commit: CommitId) -> dict[str, tuple[str, str]]:
+    try:
+        listed = list(api.pages(f"{repo}/commits/{commit}/status", within="statuses"))
+    except Rejected:
+        return {}
+    return {
+        status.get("context", "").lower(): (
+            status.get("state") or status.get("status", ""),
+            status.get("description") or "",
+        )
+        for status in sorted(listed, key=lambda status: status.get("id", 0))
+    }
+
+
+def _within_limits(status: Status) -> Status:
+    context = _narrow(status.context, _CONTEXT_LIMIT)
+    if context != status.context:
+        # Names that differed only in what was cut must still differ.
+        digest = hashlib.sha256(status.context.encode(errors="replace")).hexdigest()[:8]
+        context = f"{context[: _CONTEXT_LIMIT - len(digest) - 1]} {digest}"
+    return Status(context, status.state, _narrow(status.description, _DESCRIPTION_LIMIT))
+
+
+def _narrow(text: str, limit: int) -> str:
+    """GitHub refuses characters beyond U+FFFF here, which most emoji are."""
+    return fit_line(re.sub("[\U00010000-\U0010ffff]", "", text), limit)
