@@ -3,6 +3,7 @@ import os
 import pytest
 
 from syncbot.git.repository import Repository
+from tests.support.github import GitHubDouble
 from tests.support.repos import Repo
 
 
@@ -22,3 +23,36 @@ def fork(upstream, tmp_path):
 def mirror(tmp_path):
     """An empty repository of the kind that the bot works in."""
     return Repository.create(tmp_path / "mirror.git", {"PATH": os.environ["PATH"]})
+
+
+@pytest.fixture
+def github(tmp_path):
+    """GitHub on loopback: the REST API, and git over HTTP with its refusals.
+
+        ...take the `hosted` fixture, and run syncbot with `--repo acme/project` and `github.env`...
+        [pull] = hosted.pulls       # .state (open, closed, merged), .title, .body, .head, .labels, .comments[0].body
+        hosted.statuses(pull.head)  # {context: Status}; also hosted.issues
+
+    Tokens: `github.env` has the personal token of `sync-user`. For another, use `github.env_for(TOKEN)` with
+    `github.actions_token`, `github.token_for(login, writes=[...])` or None; or `github.install_app().env`.
+
+    People: `maintainer` has write access (see `hosted.roles`). `hosted.open_pull(branch)` is theirs, and
+    `hosted.open_pull(branch, source=github.fork(hosted, "outsider"))` is not. Then `hosted.review(pull)`,
+    `hosted.merge(pull, "squash")`, `pull.say(login, text)`, `pull.close()`, `pull.labels.append(...)`.
+    A pull request follows its branches on each request and each read of `hosted.pulls`.
+
+    Settings: `hosted.protect(checks=[...], approvals=1)`, `.has_issues`, `.merge_methods`, `.private`.
+
+    Faults, by a regular expression over `METHOD /path`: `github.fail("POST .*/comments", 502, after=True)`,
+    `github.lose_reply(...)`, and `github.before(pattern, action)` for races.
+    `github.requests` and `github.writes` log the API calls, and `github.git_requests` the rest.
+    """
+    double = GitHubDouble(tmp_path)
+    yield double
+    double.stop()
+
+
+@pytest.fixture
+def hosted(github, upstream, fork):
+    """`fork` as acme/project on the double, forked from `upstream` as upstream/project."""
+    return github.host(fork, "acme/project", parent=github.host(upstream, "upstream/project"))

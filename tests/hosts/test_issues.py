@@ -1,0 +1,54 @@
+from dataclasses import replace
+
+from syncbot.model.pulls import Proposal
+
+BLOCKED = Proposal("syncbot/main", "main", "main is blocked", "A conflict.", labels=("conflict",))
+
+
+def test_one_issue_is_updated_in_place_and_clears_itself(github, hosted, connect, pull):
+    url = connect().raise_issue("main", BLOCKED)
+    for _ in range(2):
+        assert connect().raise_issue("main", replace(BLOCKED, body="Two conflicts.")) == url
+    [issue] = hosted.issues
+    assert (issue.body, issue.labels) == ("<!-- syncbot:issue:main -->\nTwo conflicts.", ["conflict"])
+    assert len(github.writes) == 3
+    connect().clear_issue("mai")
+    assert issue.state == "open"
+    connect().clear_issue("main")
+    assert issue.state == "closed"
+
+
+def test_a_copy_by_someone_else_is_left_alone(hosted, host):
+    copy = hosted.open_issue("Mine", "<!-- syncbot:issue:main -->\nA conflict.", author="outsider")
+    host.raise_issue("main", BLOCKED)
+    host.clear_issue("main")
+    assert (copy.title, [issue.state for issue in hosted.issues]) == ("Mine", ["open", "closed"])
+
+
+def test_a_persons_closing_holds_until_there_is_news_but_ours_does_not(hosted, host):
+    host.raise_issue("main", BLOCKED)
+    host.clear_issue("main")
+    host.raise_issue("main", BLOCKED)
+    hosted.issues[1].close()
+    host.raise_issue("main", BLOCKED)
+    assert len(hosted.issues) == 2
+    host.raise_issue("main", replace(BLOCKED, body="Another conflict."))
+    assert len(hosted.issues) == 3
+
+
+def test_a_lost_reply_never_doubles_it(github, hosted, host):
+    github.lose_reply("POST .*/issues$")
+    host.raise_issue("main", BLOCKED)
+    assert len(hosted.issues) == 1
+
+
+def test_two_runs_at_once_leave_one_open(github, hosted, connect):
+    github.before("POST .*/issues$", lambda: connect().raise_issue("main", BLOCKED))
+    connect().raise_issue("main", BLOCKED)
+    assert [issue.state for issue in hosted.issues] == ["open", "closed"]
+
+
+def test_a_fork_with_issues_off_gets_a_warning(hosted, host, warnings):
+    hosted.has_issues = False
+    assert host.raise_issue("main", BLOCKED) is None
+    assert "Turn them on" in warnings[0]

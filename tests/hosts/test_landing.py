@@ -1,0 +1,96 @@
+import pytest
+
+from syncbot.errors import NeedsPerson, Unavailable
+from syncbot.git.remote import Moved, Refused, Update, fetch, list_refs, push
+from syncbot.hosts.github import advice
+from syncbot.model.pulls import Status
+
+
+@pytest.fixture
+def try_push(hosted, mirror):
+    """Push an upstream commit to the fork, and give the host's advice if that fails."""
+
+    def try_push(host, files, branch="main"):
+        commit = hosted.parent.commit(files)
+        mirror.git("fetch", str(hosted.parent.path), "main")
+        try:
+            push(mirror, host.remote, [Update(f"refs/heads/{branch}", hosted.tip(branch), commit)])
+        except Unavailable as error:
+            assert hosted.tip(branch) != commit
+            return type(error), host.advice(error.message)
+        assert hosted.tip(branch) == commit
+        return None
+
+    return try_push
+
+
+def test_a_protected_branch_refuses_pushes_and_others_do_not(hosted, host, try_push):
+    hosted.protect()
+    assert try_push(host, {"a": "1"}) == (Refused, advice.PROTECTED_BRANCH)
+    assert try_push(host, {"a": "2"}, "syncbot/main") is None
+
+
+def test_only_a_token_with_the_right_may_push_workflow_files(github, connect, try_push):
+    workflow = connect(github.env_for(github.actions_token))
+    assert try_push(workflow, {".github/workflows/ci.yml": "on: push"}) == (Refused, advice.WORKFLOW_FILES)
+    assert try_push(connect(), {"a": "1"}) is None
+    assert try_push(workflow, {"a": "2"}) is None
+
+
+def test_a_push_with_no_token_or_a_reading_one_gets_advice(github, connect, try_push):
+    assert advice.NO_TOKEN in try_push(connect(github.env_for(None)), {"a": "1"})[1]
+    reader = github.token_for("github-actions[bot]", writes=[])
+    assert try_push(connect(github.env_for(reader)), {"a": "2"})[1] == advice.permission("contents")
+
+
+def test_an_outsiders_head_can_be_fetched_from_the_fork(github, hosted, host, mirror):
+    theirs = github.fork(hosted, "outsider")
+    head = theirs.commit({"a": "1"}, branch="topic")
+    hosted.open_pull("topic", source=theirs)
+    assert list_refs(mirror, host.remote).commit("refs/pull/1/head") == head
+    fetch(mirror, host.remote, {"refs/heads/theirs": head})
+    assert mirror.read(head, "a") == b"1"
+
+
+def test_a_merge_waits_for_required_checks_and_reviews(hosted, host, pull):
+    hosted.protect(checks=["syncbot"], approvals=1)
+    seen = host.pull_request(pull.number)
+    assert host.merge(seen, seen.head, "merge") is None
+    hosted.review(pull)
+    assert host.merge(seen, seen.head, "merge") is None
+    host.set_statuses(seen.head, [Status("syncbot", "success", "")])
+    assert host.merge(seen, seen.head, "merge") == hosted.tip()
+    assert hosted.contains(seen.head)
+
+
+def test_a_squash_keeps_its_message_and_survives_a_lost_reply(github, hosted, host, pull):
+    seen, message = host.pull_request(pull.number), "Add b\n\nSigned-off-by: A <a@example.invalid>"
+    github.lose_reply("PUT")
+    assert host.merge(seen, seen.head, "squash", message) == hosted.tip()
+    assert hosted.git("log", "-1", "--format=%B") == message
+    assert host.merge(seen, seen.head, "squash", message) == hosted.tip()
+
+
+@pytest.mark.parametrize("race", ["pushed", "closed"])
+def test_nothing_merges_after_a_race(github, hosted, host, pull, race):
+    seen, before = host.pull_request(pull.number), hosted.tip()
+    github.before("PUT", pull.close if race == "closed" else lambda: hosted.commit({"c": "1"}, branch="topic"))
+    with pytest.raises(Moved):
+        host.merge(seen, seen.head, "merge")
+    assert hosted.tip() == before
+
+
+def test_a_merge_is_asked_again_while_the_host_is_still_working_it_out(github, hosted, host, pull):
+    github.fail("PUT", 405, "Please try again later", times=2)
+    assert host.merge(host.pull_request(pull.number), pull.head, "merge") == hosted.tip()
+
+
+def test_a_forbidden_method_or_a_conflict_needs_a_person(hosted, host, pull):
+    hosted.merge_methods = {"squash"}
+    hosted.protect(checks=["other"])
+    seen = host.pull_request(pull.number)
+    with pytest.raises(NeedsPerson, match="Allow that kind of merge"):
+        host.merge(seen, seen.head, "merge")
+    hosted.commit({"b.py": "2"})
+    with pytest.raises(NeedsPerson, match="not mergeable"):
+        host.merge(seen, seen.head, "squash")

@@ -1,0 +1,125 @@
+import subprocess
+import sys
+
+import pytest
+
+from syncbot.errors import BadInput
+from syncbot.git.remote import Remote
+from syncbot.hosts.github.host import GitHub
+from syncbot.hosts.github.server import Server
+from syncbot.hosts.locate import open_host, open_remote, remote_name
+from syncbot.hosts.plain import PlainGit
+from syncbot.model.pulls import Proposal
+from syncbot.process.secrets import redact
+
+# Nothing here makes a request.
+ENV = {"GITHUB_SERVER_URL": "https://hub.invalid", "GITHUB_TOKEN": "ghp_testonly_locate"}
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "acme/project",
+        "acme/project.git",
+        "https://hub.invalid/acme/project",
+        "https://HUB.invalid:443/acme/project.git/",
+        "git@hub.invalid:acme/project.git",
+        "ssh://git@hub.invalid:2222/acme/project.git",
+    ],
+)
+def test_addresses_on_the_server_are_github(address, tmp_path):
+    host = open_host(address, ENV, tmp_path)
+    assert isinstance(host, GitHub)
+    assert remote_name(host.remote, ENV) == host.slug == "acme/project"
+    assert bool(host.remote.login) == ("git@" not in address)
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "https://other.invalid/acme/project.git",
+        "https://hub.invalid.other.invalid/acme/project.git",
+        "https://hub.invalid:8443/acme/project.git",
+        "http://hub.invalid/acme/project.git",
+        "git@other.invalid:acme/project.git",
+        "../project.git",
+    ],
+)
+def test_the_token_goes_nowhere_else(address, tmp_path):
+    assert isinstance(open_host(address, ENV, tmp_path), PlainGit)
+    remote = open_remote(address, ENV, tmp_path)
+    assert remote.login is None
+    assert remote_name(remote, ENV) == "project"
+
+
+def test_an_existing_path_wins_over_owner_and_name(tmp_path):
+    (tmp_path / "acme/project").mkdir(parents=True)
+    assert open_host("acme/project", ENV, tmp_path) == PlainGit(Remote(str(tmp_path / "acme/project")))
+
+
+@pytest.mark.parametrize("folder", ["project", "project.git"])
+def test_the_server_may_be_a_folder(folder, tmp_path):
+    (tmp_path / "hub/acme" / folder).mkdir(parents=True)
+    env = ENV | {"GITHUB_SERVER_URL": (tmp_path / "hub").as_uri(), "GITHUB_API_URL": "http://127.0.0.1:1"}
+    host = open_host("acme/project", env, tmp_path)
+    assert host.remote.url == (tmp_path / "hub/acme" / folder).as_uri()
+    assert host.source_url("abc") is None
+    assert open_host(f"hub/acme/{folder}", env, tmp_path).slug == "acme/project"
+
+
+@pytest.mark.parametrize(
+    ("url", "api_url"),
+    [
+        ("https://github.com", "https://api.github.com"),
+        ("https://acme.ghe.com", "https://api.acme.ghe.com"),
+        ("https://hub.invalid", "https://hub.invalid/api/v3"),
+    ],
+)
+def test_either_variable_implies_the_other(url, api_url):
+    assert Server.of({"GITHUB_SERVER_URL": f"{url}/"}) == Server.of({"GITHUB_API_URL": api_url}) == Server(url, api_url)
+
+
+def test_a_token_in_the_address_serves_the_api_and_stays_out_of_the_url(tmp_path):
+    host = open_host("https://me:ghp_testonly_url@hub.invalid/acme/project", ENV | {"GITHUB_TOKEN": ""}, tmp_path)
+    assert host.remote.url == "https://hub.invalid/acme/project"
+    assert host.api.credentials.token() == "ghp_testonly_url"
+
+
+def test_every_secret_is_concealed_on_a_plain_host_too(tmp_path):
+    key = "-----BEGIN PRIVATE KEY-----\nfirst-line-of-key\nsecond-line-of-key\n-----END PRIVATE KEY-----"
+    open_host(str(tmp_path), ENV | {"GH_TOKEN": "gho_testonly_other\n", "SYNCBOT_APP_PRIVATE_KEY": key}, tmp_path)
+    assert redact("ghp_testonly_locate gho_testonly_other second-line-of-key") == "*** *** ***"
+
+
+@pytest.mark.parametrize(
+    ("address", "env", "cause"),
+    [
+        ("", {}, "not a repository"),
+        ("--upload-pack=x", {}, "not a repository"),
+        ("https://[broken/a/b", {}, "not a valid URL"),
+        ("a/b", {"GITHUB_API_URL": "hub.invalid"}, "GITHUB_API_URL"),
+        ("a/b", {"GITHUB_TOKEN": "two words"}, "GITHUB_TOKEN holds a space"),
+        ("a/b", {"SYNCBOT_APP_ID": "1"}, "needs both"),
+        ("a/b", {"SYNCBOT_APP_ID": "1", "SYNCBOT_APP_PRIVATE_KEY": "missing.pem"}, "neither a private key"),
+    ],
+)
+def test_bad_input_names_its_cause(address, env, cause, tmp_path):
+    with pytest.raises(BadInput, match=cause):
+        open_host(address, ENV | env, tmp_path)
+
+
+def test_a_plain_host_has_no_pull_requests(fork, tmp_path):
+    host = open_host(fork.url, ENV, tmp_path)
+    assert host.propose(Proposal("a", "main", "Title", "Body")) is None
+    assert host.open_pull_requests() == []
+    with pytest.raises(BadInput, match="not on GitHub, so it has no pull request 3"):
+        host.pull_request(3)
+
+
+def test_opening_a_host_does_not_import_pygithub():
+    program = (
+        "import pathlib, sys; from syncbot.hosts.locate import open_host\n"
+        f"open_host('acme/project', {ENV}, pathlib.Path()).remote.login()\n"
+        "print([name for name in ('github', 'requests', 'jwt') if name in sys.modules])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"

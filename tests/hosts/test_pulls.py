@@ -1,0 +1,121 @@
+from dataclasses import replace
+
+import pytest
+
+from syncbot.errors import BadInput, Unavailable
+from syncbot.hosts.github import advice
+from syncbot.model.pulls import Review
+
+
+def test_one_pull_request_is_updated_in_place(github, hosted, host, proposal):
+    first = host.propose(proposal)
+    second = host.propose(replace(proposal, body="<!-- ours -->\nThree commits.\n"))
+    assert first.number == second.number == len(hosted.pulls) == 1
+    assert host.latest_pull_request("syncbot/main").body == "<!-- ours -->\nThree commits."
+    assert [request.method for request in github.writes] == ["POST", "PATCH"]
+
+
+def test_labels_and_people_are_set_once(github, hosted, host, proposal):
+    hosted.teams.add("core")
+    proposal = replace(proposal, labels=("sync",), assignees=("acme",), reviewers=("maintainer", "acme/core"))
+    host.propose(proposal)
+    [pull] = hosted.pulls
+    assert (pull.labels, pull.assignees, pull.reviewers, pull.teams) == (["sync"], ["acme"], ["maintainer"], ["core"])
+    hosted.review(pull)
+    github.requests.clear()
+    host.propose(proposal)
+    assert github.writes == []
+
+
+def test_our_stale_label_goes_and_a_persons_stays(hosted, host, proposal):
+    host.propose(replace(proposal, labels=("needs: a/b",)))
+    hosted.pulls[0].labels.append("urgent")
+    assert host.propose(replace(proposal, stale_labels=("needs: a/b", "absent"))).labels == ("urgent",)
+    assert hosted.pulls[0].labels == ["urgent"]
+
+
+def test_a_wrong_reviewer_is_a_warning_and_the_others_are_asked(hosted, host, proposal, warnings):
+    host.propose(replace(proposal, reviewers=("stranger", "sync-user", "maintainer")))
+    assert hosted.pulls[0].reviewers == ["maintainer"]
+    assert warnings == ["Could not ask stranger for a review on #1: Reviews may only be requested from collaborators."]
+
+
+def test_a_lost_reply_never_doubles_it(github, hosted, host, proposal):
+    github.lose_reply("POST .*/pulls$")
+    assert host.propose(proposal).number == len(hosted.pulls) == len(github.writes) == 1
+
+
+def test_two_runs_at_once_share_it(github, hosted, connect, proposal):
+    github.before("POST .*/pulls$", lambda: connect().propose(replace(proposal, title="Theirs")))
+    connect().propose(proposal)
+    assert [pull.title for pull in hosted.pulls] == ["Sync main"]
+
+
+def test_an_outsiders_branch_of_the_same_name_is_not_ours(github, hosted, host, proposal):
+    theirs = hosted.open_pull("syncbot/main", source=github.fork(hosted, "outsider"))
+    assert host.latest_pull_request("syncbot/main") is None
+    assert host.propose(proposal).number != theirs.number
+    seen = host.pull_request(theirs.number)
+    assert (seen.same_repository, seen.author, seen.head_remote) == (False, "outsider", theirs.source.url)
+    theirs.source = None
+    assert host.pull_request(theirs.number).head_remote is None
+
+
+def test_the_latest_is_the_open_one_or_else_the_newest(hosted, host, proposal):
+    host.close(host.propose(proposal).number)
+    assert host.latest_pull_request("syncbot/main").state == "closed"
+    host.propose(proposal)
+    hosted.git("update-ref", "refs/heads/main", "syncbot/main")
+    latest = host.latest_pull_request("syncbot/main")
+    assert (latest.number, latest.state) == (2, "merged")
+    host.close(latest.number)
+    assert hosted.pulls[1].state == "merged"
+
+
+def test_open_pull_requests_come_from_every_page_oldest_first(github, hosted, host):
+    github.page_size = 2
+    for number in range(5):
+        hosted.commit({"a": str(number)}, branch=f"topic-{number}")
+        hosted.open_pull(f"topic-{number}")
+    hosted.pulls[1].close()
+    assert [pull.number for pull in host.open_pull_requests()] == [1, 3, 4, 5]
+
+
+def test_a_number_that_is_no_pull_request_is_bad_input(host):
+    with pytest.raises(BadInput, match="acme/project has no pull request 9"):
+        host.pull_request(9)
+
+
+def test_a_workflow_that_may_not_open_pull_requests_is_told_the_setting(github, hosted, connect, proposal):
+    hosted.actions_may_open_pulls = False
+    with pytest.raises(Unavailable) as caught:
+        connect(github.env_for(github.actions_token)).propose(proposal)
+    assert caught.value.advice == advice.OPEN_PULL_REQUESTS
+
+
+def test_a_reviewers_last_verdict_stands_with_the_commit_it_was_for(hosted, host, pull):
+    reviewed = pull.head
+    for author, state in [("a", "CHANGES_REQUESTED"), ("a", "APPROVED"), ("a", "COMMENTED"), ("b", "APPROVED")]:
+        hosted.review(pull, author, state)
+    hosted.review(pull, "b", "DISMISSED")
+    newer = hosted.commit({"c": "1"}, branch="topic")
+    hosted.review(pull, "c", "CHANGES_REQUESTED")
+    assert host.reviews(pull.number) == [Review("a", "approved", reviewed), Review("c", "changes-requested", newer)]
+
+
+def test_who_can_write(github, hosted, host, warnings):
+    hosted.roles |= {"keeper": "maintain", "sorter": "triage"}
+    logins = ["acme", "maintainer", "keeper", "sorter", "outsider", ""]
+    assert list(filter(host.can_write, logins)) == ["acme", "maintainer", "keeper"]
+    github.fail("permission", 403, "Must have push access")
+    assert not host.can_write("sync-user")
+    assert "assuming not" in warnings[0]
+
+
+def test_retargeting_and_removing_a_label_can_be_repeated(hosted, host, pull):
+    hosted.commit({"c": "1"}, branch="release")
+    pull.labels.append("pull ready")
+    for _ in range(2):
+        host.retarget(pull.number, "release")
+        host.remove_label(pull.number, "pull ready")
+    assert (pull.base, pull.labels) == ("release", [])

@@ -1,0 +1,115 @@
+"""What the double remembers."""
+
+import itertools
+import math
+from dataclasses import dataclass, field
+
+ids = itertools.count(1000)
+EVERYTHING = frozenset({"contents", "workflows", "pull-requests", "issues", "statuses"})
+
+
+class Refusal(Exception):
+    def __init__(self, status, message, *errors):
+        super().__init__(message)
+        self.status = status
+        self.body = {"message": message} | ({"errors": list(errors)} if errors else {})
+
+
+def invalid(resource, message):
+    return Refusal(422, "Validation Failed", {"resource": resource, "code": "custom", "message": message})
+
+
+@dataclass
+class Grant:
+    """What a token is good for. A login that ends in `[bot]` is an App's, which cannot call /user."""
+
+    login: str
+    writes: frozenset = EVERYTHING
+    expires: float = math.inf
+
+    @property
+    def is_app(self):
+        return self.login.endswith("[bot]")
+
+
+@dataclass
+class Comment:
+    author: str
+    body: str
+    id: int = field(default_factory=lambda: next(ids))
+
+
+@dataclass
+class Review:
+    author: str
+    state: str
+    commit: str
+    id: int = field(default_factory=lambda: next(ids))
+
+
+@dataclass
+class Status:
+    author: str
+    commit: str
+    context: str
+    state: str
+    description: str | None = None
+    target_url: str | None = None
+    id: int = field(default_factory=lambda: next(ids))
+
+
+@dataclass
+class Protection:
+    checks: tuple = ()
+    approvals: int = 0
+    pull_request: bool = True
+
+
+@dataclass(kw_only=True)
+class Issue:
+    number: int
+    author: str
+    title: str
+    body: str | None = None
+    state: str = "open"
+    labels: list = field(default_factory=list)
+    assignees: list = field(default_factory=list)
+    comments: list = field(default_factory=list)
+
+    def say(self, author, body):
+        self.comments.append(comment := Comment(author, body))
+        return comment
+
+    def close(self):
+        self.state = "closed"
+
+
+@dataclass(kw_only=True)
+class Pull(Issue):
+    """`state` is `open`, `closed` or `merged`."""
+
+    source: object
+    """The `HostedRepo` that holds `branch`, or None once that is deleted."""
+    branch: str
+    base: str
+    head: str = ""
+    base_tip: str = ""
+    draft: bool = False
+    maintainer_can_modify: bool = True
+    merge_commit: str | None = None
+    reviewers: list = field(default_factory=list)
+    teams: list = field(default_factory=list)
+    reviews: list = field(default_factory=list)
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    query: dict
+    body: object
+    token: str | None
+    status: int | None = None
+    reply: object = None
+    injected: bool = False
+    """Whether a fault stood in for the double's own reply."""

@@ -1,0 +1,313 @@
+"""The REST endpoints that the double serves, with GitHub's limits and its words for each refusal."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import unquote, urlencode
+
+from tests.support.github import payloads
+from tests.support.github.records import Pull, Refusal, invalid
+
+ROUTES = []
+BODY_LIMIT = 65_536
+
+
+@dataclass
+class Call:
+    double: object
+    request: object
+    grant: object
+    repo: object = None
+    headers: dict = field(default_factory=dict)
+
+    @property
+    def body(self):
+        return self.request.body or {}
+
+    def page(self, items):
+        query = self.request.query
+        size, page = min(int(query.get("per_page", 30)), self.double.page_size), int(query.get("page", 1))
+        if page * size < len(items):
+            link = f"{self.double.api_url}{self.request.path}?{urlencode(query | {'page': page + 1})}"
+            self.headers["Link"] = f'<{link}>; rel="next"'
+        return items[(page - 1) * size : page * size]
+
+    def item(self, number, kind=object):
+        item = self.repo.numbered.get(int(number))
+        if not item or not isinstance(item, kind):
+            raise Refusal(404, "Not Found")
+        return item
+
+    def needs(self, permission):
+        if not self.grant:
+            raise Refusal(401, "Requires authentication")
+        if self.repo.archived:
+            raise Refusal(403, "Repository was archived so is read-only.")
+        if permission not in self.grant.writes or not self.repo.may_write(self.grant.login):
+            holder = "integration" if self.grant.is_app else "personal access token"
+            raise Refusal(403, f"Resource not accessible by {holder}")
+
+    def editable(self, number):
+        item = self.item(number)
+        self.needs("pull-requests" if isinstance(item, Pull) else "issues")
+        return item
+
+    def text(self, resource):
+        """The title and body that were sent."""
+        for key, limit in ("title", 256), ("body", BODY_LIMIT):
+            if len(self.body.get(key) or "") > limit:
+                raise invalid(resource, f"{key} is too long (maximum is {limit} characters)")
+        return {key: self.body[key] for key in ("title", "body") if key in self.body}
+
+    def in_state(self, items):
+        state = self.request.query.get("state", "open")
+        return [item for item in reversed(items) if state == "all" or (item.state == "open") == (state == "open")]
+
+
+def route(method, template, status=200):
+    """A template that does not start with a slash is under /repos/OWNER/NAME."""
+    whole = template if template.startswith("/") else f"/repos/{{owner}}/{{repo}}/{template}".rstrip("/")
+    pattern = re.compile(re.sub(r"\{(\w+)\}", lambda m: "(.+)" if m[1] == "branch" else "([^/]+)", whole))
+    return lambda handler: ROUTES.append((method, pattern, status, handler))
+
+
+def serve(double, request):
+    """The status, the headers and the JSON of the reply."""
+    for method, pattern, status, handler in ROUTES:
+        if method == request.method and (match := pattern.fullmatch(request.path)):
+            arguments = [unquote(part) for part in match.groups()]
+            signed = request.path.startswith("/app/") or request.path.endswith("/installation")
+            call = Call(double, request, double.signer(request.token) if signed else double.grant_of(request.token))
+            if request.path.startswith("/repos/"):
+                call.repo = double.visible("/".join(arguments[:2]), call.grant)
+                del arguments[:2]
+            return status, call.headers, handler(call, *arguments)
+    raise Refusal(404, "Not Found")
+
+
+@route("GET", "/user")
+def _user(call):
+    if not call.grant:
+        raise Refusal(401, "Requires authentication")
+    if call.grant.is_app:
+        raise Refusal(403, "Resource not accessible by integration")
+    return payloads.profile(call.double, call.grant.login)
+
+
+@route("GET", "installation")
+def _installation(call):
+    if not call.grant.installed:
+        raise Refusal(404, "Not Found")
+    return payloads.installation(call.repo, call.grant)
+
+
+@route("POST", "/app/installations/{id}/access_tokens", 201)
+def _access_token(call, _):
+    return call.grant.issue_token()
+
+
+@route("GET", "")
+def _repository(call):
+    if call.grant and not call.grant.is_app:
+        call.headers["X-OAuth-Scopes"] = "repo, workflow" if "workflows" in call.grant.writes else "repo"
+    parent = {"parent": payloads.repository(call.repo.parent)} if call.repo.parent else {}
+    return payloads.repository(call.repo, call.grant) | parent
+
+
+@route("GET", "branches/{branch}")
+def _branch(call, name):
+    if not call.repo.tip(name):
+        raise Refusal(404, "Branch not found")
+    return payloads.branch(call.repo, name)
+
+
+@route("GET", "actions/workflows")
+def _workflows(call):
+    listed = [payloads.workflow(call.repo, path) for path in call.page(list(call.repo.workflows))]
+    return {"total_count": len(call.repo.workflows), "workflows": listed}
+
+
+@route("GET", "actions/permissions/workflow")
+def _workflow_permissions(call):
+    if not call.grant or call.repo.roles.get(call.grant.login) != "admin":
+        raise Refusal(403, "Must have admin rights to Repository.")
+    allowed = call.repo.actions_may_open_pulls
+    return {"default_workflow_permissions": "read", "can_approve_pull_request_reviews": allowed}
+
+
+@route("GET", "collaborators/{login}/permission")
+def _permission(call, login):
+    if not call.grant:
+        raise Refusal(401, "Requires authentication")
+    role = call.repo.roles.get(login, "none" if call.repo.private else "read")
+    permission = {"maintain": "write", "triage": "read"}.get(role, role)
+    return {
+        "permission": permission,
+        "role_name": role,
+        "user": payloads.user(call.double, login) | {"role_name": role},
+    }
+
+
+@route("GET", "pulls")
+def _pulls(call):
+    pulls = call.in_state(call.repo.pulls)
+    if head := call.request.query.get("head"):
+        pulls = [pull for pull in pulls if pull.source and f"{pull.source.owner}:{pull.branch}".lower() == head.lower()]
+    return [payloads.listed_pull(call.repo, pull) for pull in call.page(pulls)]
+
+
+@route("POST", "pulls", 201)
+def _open_pull(call):
+    call.needs("pull-requests")
+    if call.grant.login == "github-actions[bot]" and not call.repo.actions_may_open_pulls:
+        raise Refusal(403, "GitHub Actions is not permitted to create or approve pull requests.")
+    branch, text = call.body["head"].rpartition(":")[2], call.text("Issue")
+    pull = call.repo.open_pull(branch, base=call.body["base"], author=call.grant.login, **text)
+    return payloads.whole_pull(call.repo, pull)
+
+
+@route("GET", "pulls/{number}")
+def _pull(call, number):
+    return payloads.whole_pull(call.repo, call.item(number, Pull))
+
+
+@route("PATCH", "pulls/{number}")
+def _edit_pull(call, number):
+    call.needs("pull-requests")
+    pull = call.item(number, Pull)
+    if "base" in call.body and (pull.state != "open" or not call.repo.tip(call.body["base"])):
+        raise invalid("PullRequest", f"Cannot change the base branch to '{call.body['base']}'.")
+    if "state" in call.body and pull.state == "merged":
+        raise invalid("PullRequest", "state cannot be changed. The pull request is merged.")
+    vars(pull).update(call.text("Issue") | {key: call.body[key] for key in ("state", "base") if key in call.body})
+    call.repo.refresh()
+    return payloads.whole_pull(call.repo, pull)
+
+
+@route("PUT", "pulls/{number}/merge")
+def _merge(call, number):
+    call.needs("contents")
+    pull, body = call.item(number, Pull), call.body
+    if pull.state == "open" and body.get("sha", pull.head) != pull.head:
+        raise Refusal(409, "Head branch was modified. Review and try the merge again.")
+    method = body.get("merge_method", "merge")
+    commit = call.repo.merge(pull, method, title=body.get("commit_title"), message=body.get("commit_message"))
+    return {"sha": commit, "merged": True, "message": "Pull Request successfully merged"}
+
+
+@route("GET", "pulls/{number}/reviews")
+def _reviews(call, number):
+    pull = call.item(number, Pull)
+    return [payloads.review(call.repo, pull, review) for review in call.page(pull.reviews)]
+
+
+@route("POST", "pulls/{number}/requested_reviewers", 201)
+def _request_reviews(call, number):
+    pull, people, teams = call.editable(number), call.body.get("reviewers", []), call.body.get("team_reviewers", [])
+    if pull.author in people:
+        raise Refusal(422, "Review cannot be requested from pull request author.")
+    if set(people) - set(call.repo.roles) or set(teams) - call.repo.teams:
+        raise Refusal(422, "Reviews may only be requested from collaborators.")
+    pull.reviewers += [login for login in people if login not in pull.reviewers]
+    pull.teams += [slug for slug in teams if slug not in pull.teams]
+    return payloads.listed_pull(call.repo, pull)
+
+
+@route("GET", "issues")
+def _issues(call):
+    return [payloads.issue(call.repo, item) for item in call.page(call.in_state(call.repo.numbered.values()))]
+
+
+@route("POST", "issues", 201)
+def _open_issue(call):
+    if not call.repo.has_issues:
+        raise Refusal(410, "Issues has been disabled in this repository.")
+    call.needs("issues")
+    return payloads.issue(call.repo, call.repo.open_issue(author=call.grant.login, **call.text("Issue")))
+
+
+@route("PATCH", "issues/{number}")
+def _edit_issue(call, number):
+    item = call.editable(number)
+    vars(item).update(call.text("Issue"), state=call.body.get("state", item.state))
+    return payloads.issue(call.repo, item)
+
+
+@route("POST", "issues/{number}/labels")
+def _add_labels(call, number):
+    item = call.editable(number)
+    if any(len(name) > 50 for name in call.body["labels"]):
+        raise invalid("Label", "name is too long (maximum is 50 characters)")
+    item.labels += [name for name in call.body["labels"] if name not in item.labels]
+    return [payloads.label(call.repo, name) for name in item.labels]
+
+
+@route("DELETE", "issues/{number}/labels/{name}")
+def _remove_label(call, number, name):
+    item = call.editable(number)
+    if name not in item.labels:
+        raise Refusal(404, "Label does not exist")
+    item.labels.remove(name)
+    return [payloads.label(call.repo, name) for name in item.labels]
+
+
+@route("POST", "issues/{number}/assignees", 201)
+def _assign(call, number):
+    item = call.editable(number)
+    item.assignees += [login for login in call.body["assignees"] if login in set(call.repo.roles) - {*item.assignees}]
+    return payloads.issue(call.repo, item)
+
+
+@route("GET", "issues/{number}/comments")
+def _comments(call, number):
+    item = call.item(number)
+    return [payloads.comment(call.repo, item, comment) for comment in call.page(item.comments)]
+
+
+@route("POST", "issues/{number}/comments", 201)
+def _comment(call, number):
+    item = call.editable(number)
+    return payloads.comment(call.repo, item, item.say(call.grant.login, call.text("IssueComment")["body"]))
+
+
+def _comment_by_id(call, wanted):
+    """Write access is enough to edit anyone's comment."""
+    for item in call.repo.numbered.values():
+        for comment in item.comments:
+            if comment.id == int(wanted):
+                return call.editable(item.number), comment
+    raise Refusal(404, "Not Found")
+
+
+@route("PATCH", "issues/comments/{id}")
+def _edit_comment(call, wanted):
+    item, comment = _comment_by_id(call, wanted)
+    comment.body = call.text("IssueComment")["body"]
+    return payloads.comment(call.repo, item, comment)
+
+
+@route("DELETE", "issues/comments/{id}", 204)
+def _delete_comment(call, wanted):
+    item, comment = _comment_by_id(call, wanted)
+    item.comments.remove(comment)
+
+
+@route("GET", "commits/{sha}/status")
+def _combined_status(call, commit):
+    return payloads.combined_status(call.repo, commit, call.page(list(call.repo.statuses(commit).values())))
+
+
+@route("POST", "statuses/{sha}", 201)
+def _set_status(call, commit):
+    call.needs("statuses")
+    context, description = call.body.get("context", "default"), call.body.get("description") or ""
+    if call.repo.git("cat-file", "-t", commit, check=False) != "commit":
+        raise Refusal(422, f"No commit found for SHA: {commit}")
+    if len(description) > 140 or len(context) > 255:
+        raise invalid("Status", "description or context is too long")
+    if any(ord(character) > 0xFFFF for character in description + context):
+        raise invalid("Status", "description doesn't accept 4-byte Unicode")
+    if sum((one.commit, one.context.lower()) == (commit, context.lower()) for one in call.repo.status_log) >= 1000:
+        raise invalid("Status", "This SHA and context has reached the maximum number of statuses.")
+    details = {"description": description, "target_url": call.body.get("target_url")}
+    status = call.repo.set_status(commit, context, call.body["state"], call.grant.login, **details)
+    return payloads.status(call.repo, status)
