@@ -4,7 +4,7 @@ The file is translated key by key, and the translation is validated with each va
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,11 +25,15 @@ def read_codecov(data: bytes, name: str) -> tuple[CoverageSettings, list[str]]:
     """The settings, and a warning that names the keys which have no effect here."""
     source = read_document(data, name)
     root = _Node(source, (), source.value)
+    # Codecov lets the last of two equal keys win, and the file must keep working.
+    warnings = [f"{name}:{line}:{column}: {text} The last one counts." for (line, column), text in source.complaints]
+    source.complaints.clear()
     translated = Document(name, complaints=source.complaints)
     translated.value = _unwrap(_settings(root), (), translated)
     settings = validate(translated, CoverageSettings)
-    unused = ", ".join(root.unused())
-    return settings, [f"{name}: these keys have no effect in syncbot: {unused}."] if unused else []
+    if unused := ", ".join(root.unused()):
+        warnings.append(f"{name}: these keys have no effect in syncbot: {unused}.")
+    return settings, warnings
 
 
 @dataclass
@@ -54,6 +58,11 @@ class _Node:
         values = [] if self.value is None or is_off(self.value) else listed(self.value)
         return [self._child(index, value) for index, value in enumerate(values) if value is not None]
 
+    def agree(self, key: str, with_us: Callable[[Any], bool]) -> None:
+        """A key is honoured if it asks for what we do anyway."""
+        if with_us(value := self._mapping().get(key)):
+            self._child(key, value)
+
     def becomes(self, value: Any) -> "_Node":
         return _Node(self.document, self.location, value)
 
@@ -61,10 +70,7 @@ class _Node:
         # A mapping that stood for a list of one was opened by index.
         if isinstance(self.value, dict) and 0 not in self.opened:
             for key in self.value:
-                if key not in self.opened:
-                    yield from self._child(key, self.value[key])._leaves()
-                else:
-                    yield from self.opened[key].unused()
+                yield from self.opened[key].unused() if key in self.opened else self[key]._leaves()
         else:
             for child in self.opened.values():
                 yield from child.unused()
@@ -118,17 +124,15 @@ def _settings(root: _Node) -> dict[str, Any]:
 
 
 def _comments(comment: _Node) -> bool:
-    if isinstance(comment.value, dict) and comment.value.get("behavior") == "default":
-        comment["behavior"]  # Editing one comment in place is what we do.
-    comment.names()
+    comment.agree("behavior", lambda behavior: behavior == "default")
+    comment.agree("require_changes", is_off)
     return not is_off(comment.value)
 
 
 def _statuses(root: _Node, kind: str) -> Iterator[dict[str, Any]]:
     status = root["coverage"]["status"]
     group = status[kind]
-    if isinstance(status.value, dict) and is_off(status.value.get("changes")):
-        status["changes"]  # Off is all that we offer.
+    status.agree("changes", is_off)
     # Unless told otherwise, Codecov judges the patch and not the project.
     if is_off(status.value) or is_off(group.value) or (kind == "project" and kind not in status.names()):
         return

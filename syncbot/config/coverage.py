@@ -2,7 +2,7 @@
 
 import re
 from decimal import Decimal
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, field_validator
 
@@ -63,6 +63,7 @@ Fixes = Annotated[tuple[Annotated[str, AfterValidator(_fix)], ...], _ONE_OR_MORE
 
 
 class Rule(Section):
+    kind: ClassVar[str]
     name: str = ""
     """Tells several rules apart, and ends the name of the commit status."""
     target: Target = "auto"
@@ -78,11 +79,13 @@ class Rule(Section):
 
 
 class ProjectRule(Rule):
+    kind = "project"
     removed_code: Literal["adjust-base", "removals-only", "fully-covered-patch", "off"] = "adjust-base"
     """When a fall that comes from deleting tested code is forgiven."""
 
 
 class PatchRule(Rule):
+    kind = "patch"
     min_lines: int = Field(default=0, ge=0)
     """A patch with fewer measured lines than this is exempt."""
 

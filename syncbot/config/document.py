@@ -36,8 +36,13 @@ class Document:
 
     def complain(self, location: Sequence[str | int], message: str) -> None:
         """Note an error at the nearest enclosing place that the file has."""
-        known = (self.places.get(tuple(location[:length])) for length in range(len(location), -1, -1))
-        self.complaints.append((next(filter(None, known), (1, 1)), message))
+        known: Location = ()
+        for step in location:
+            if (*known, step) in self.places:
+                known = (*known, step)
+            elif step != 0:  # A lone value that stands for a list of one has no index in the file.
+                break
+        self.complaints.append((self.places.get(known, (1, 1)), message))
 
     def raise_complaints(self) -> None:
         if self.complaints:
@@ -123,10 +128,10 @@ class _Builder:
                         self._complain(key, "'<<' takes a mapping, or a list of them.")
             elif not isinstance(key, yaml.ScalarNode):
                 self._complain(key, "a key must be plain text. Quote a value that starts with { or [.")
-            elif key.value in own:
-                first = own[key.value][0].start_mark.line + 1
-                self._complain(key, f"duplicate key '{key.value}', first given on line {first}.")
             else:
+                if key.value in own:
+                    first = own[key.value][0].start_mark.line + 1
+                    self._complain(key, f"duplicate key '{key.value}', first given on line {first}.")
                 own[key.value] = key, value
         return merged | own
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from syncbot.formats.coverage.recorder import Recorder, Unreadable, cut_off, jumps, quoted
+from syncbot.formats.coverage.recorder import Recorder, Unreadable, check_line_number, cut_off, jumps, quoted
 from syncbot.formats.coverage.stream import Stream
 from syncbot.model.coverage import HIT, MISS
 
@@ -51,6 +51,7 @@ def _record(path: str, entry: Any, recorder: Recorder) -> None:
     except (KeyError, TypeError, ValueError):
         raise Unreadable(f"has a malformed entry for {quoted(path)}") from None
     for number, targets in exits.items():
+        check_line_number(number)
         if number in recorder.marks:
             missing = [target if target > 0 else None for target, taken in targets.items() if not taken]
             recorder.add(number, jumps(number, len(targets) - len(missing), len(targets), missing))

@@ -3,7 +3,17 @@
 import re
 from collections import defaultdict
 
-from syncbot.formats.coverage.recorder import MAX_ARCS, Recorder, Unreadable, cut_off, jumps, named, quoted, ran
+from syncbot.formats.coverage.recorder import (
+    MAX_ARCS,
+    Recorder,
+    Unreadable,
+    check_line_number,
+    cut_off,
+    jumps,
+    named,
+    quoted,
+    ran,
+)
 from syncbot.formats.coverage.stream import Stream
 from syncbot.model.coverage import HIT, MISS, Mark
 
@@ -59,6 +69,7 @@ def _close(recorder: Recorder, branches: dict[int, dict[str, bool]]) -> None:
     # Istanbul also lists branches on lines that hold no statement, which its other formats leave out.
     statements_only = bool(recorder.marks)
     for number, arcs in branches.items():
+        check_line_number(number)
         if number in recorder.marks or not statements_only:
             recorder.add(number, _mark(number, arcs))
     branches.clear()

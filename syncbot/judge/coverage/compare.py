@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from posixpath import splitext
 
 from syncbot.config.coverage import CoverageSettings
+from syncbot.judge.coverage.doubts import doubts, unmeasured
 from syncbot.judge.coverage.lines import edited_statements, indirect_change, removed_marks
 from syncbot.judge.coverage.merge import merge
 from syncbot.judge.coverage.patterns import PathTest, matcher, selector
-from syncbot.judge.coverage.rules import Evidence, Ruling, judge_patch, judge_project
+from syncbot.judge.coverage.rules import Evidence, Ruling, judge
 from syncbot.model.coverage import (
     ChangedFile,
     Coverage,
@@ -23,8 +23,6 @@ from syncbot.model.coverage import (
 )
 from syncbot.model.history import FileChange
 
-_LANGUAGES = "c cc cjs cpp cs cu cxx dart ex go groovy java js jsx kt mjs php py rb rs scala swift ts tsx"
-_SOURCE_SUFFIXES = frozenset(f".{suffix}" for suffix in _LANGUAGES.split())
 _UNMEASURED = FileCoverage()
 
 
@@ -98,9 +96,9 @@ class _Comparison:
             components={name: self._share(selector(paths)) for name, paths in self.settings.components.items()},
             base_only_jobs=tuple(name for name in self.base_jobs if name not in self.head_jobs),
             head_only_jobs=tuple(name for name in self.head_jobs if self.base_jobs and name not in self.base_jobs),
-            unmeasured=self._unmeasured(),
+            unmeasured=unmeasured([*self.diffs.patch, *(self.diffs.own or ())], self.everything, self.settings),
             unmatched=self.everything.unmatched,
-            notes=tuple(self._doubts()),
+            notes=tuple(doubts(self.files, self.everything, self.settings)),
             statuses=tuple(ruling.status for ruling in rulings),
             failures=tuple(ruling.sentence for ruling in rulings if ruling.fails),
             precision=self.precision,
@@ -149,14 +147,11 @@ class _Comparison:
         return Share(base.totals if base else None, head.totals, patch)
 
     def _rulings(self) -> Iterator[Ruling]:
-        for project in self.settings.project:
-            yield judge_project(project, self._evidence(selector(project.paths)), self.precision)
-        for patch in self.settings.patch:
-            selected = selector(patch.paths)
+        for rule in (*self.settings.project, *self.settings.patch):
             if self.head_jobs:
-                yield judge_patch(patch, self._evidence(selected), self.precision, self._own(selected))
+                yield judge(rule, self._evidence(selector(rule.paths)), self.precision)
             else:
-                yield Ruling("patch", patch, False, "Patch coverage is unknown: no job gave a coverage report.")
+                yield Ruling(rule, False, f"The {rule.kind} rule cannot be checked: no job gave a coverage report.")
 
     def _evidence(self, selected: PathTest) -> Evidence:
         share, before = self._share(selected), self.base.files if self.base else {}
@@ -166,46 +161,7 @@ class _Comparison:
             if change.old and selected(change.old.path)
         )
         indirectly = any(selected(change.path) for change in self.indirect)
-        return Evidence(share.base, share.head, share.patch, sum(removed, Totals()), indirectly)
-
-    def _unmeasured(self) -> tuple[str, ...]:
-        ignored = matcher(self.settings.ignore)
-        suffixes = _SOURCE_SUFFIXES | {splitext(path)[1] for path in self.everything.files} - {""}
-        edited = {
-            change.path
-            for change in (*self.diffs.patch, *(self.diffs.own or ()))
-            if change.new and change.new.is_regular and change.hunks and splitext(change.path)[1] in suffixes
-        }
-        return tuple(sorted(path for path in edited - self.everything.files.keys() if not ignored(path)))
-
-    def _doubts(self) -> Iterator[str]:
-        overlong = [
-            file
-            for file in self.files
-            if file.source is not None
-            and file.coverage.marks
-            and file.coverage.numbers[-1] > file.source.count("\n") + 1
-        ]
-        if overlong:
-            yield (
-                f"The report has lines past the end of {len(overlong)} of the changed files, "
-                "so it was probably measured on another commit."
-            )
-        if not self.settings.partials_as_hits and (masked := _masked_partials(self.everything)):
-            yield (
-                f"Lines with an untaken branch count as hits ({masked:,} of them), "
-                "because a report without branch data also ran them. Measure branches in every job."
-            )
-
-
-def _masked_partials(coverage: Coverage) -> int:
-    masked = 0
-    for file in coverage.files.values():
-        if file.totals.branches:
-            for mark in set(file.marks):
-                if mark.ran and mark.arcs and mark._replace(ran=False).state is not State.HIT:
-                    masked += file.marks.count(mark)
-    return masked
+        return Evidence(share.base, share.head, share.patch, sum(removed, Totals()), indirectly, self._own(selected))
 
 
 def _over(coverage: FileCoverage, lines: Iterable[int]) -> Totals:

@@ -21,11 +21,11 @@ class Evidence:
     removed: Totals
     """The base's lines that the change deletes or rewrites."""
     changed_indirectly: bool
+    own: Totals | None = None
 
 
 @dataclass(frozen=True)
 class Ruling:
-    kind: str
     rule: Rule
     met: bool
     sentence: str
@@ -36,33 +36,39 @@ class Ruling:
 
     @property
     def status(self) -> Status:
-        context = "/".join(filter(None, ("syncbot/coverage", self.kind, self.rule.name)))
+        context = "/".join(filter(None, ("syncbot/coverage", self.rule.kind, self.rule.name)))
         note = "" if self.met or self.fails else " Informational only."
         return Status(context, "failure" if self.fails else "success", self.sentence + note)
 
 
-def judge_project(rule: ProjectRule, evidence: Evidence, precision: Precision) -> Ruling:
+def judge(rule: ProjectRule | PatchRule, evidence: Evidence, precision: Precision) -> Ruling:
+    if isinstance(rule, ProjectRule):
+        return _judge_project(rule, evidence, precision)
+    return _judge_patch(rule, evidence, precision)
+
+
+def _judge_project(rule: ProjectRule, evidence: Evidence, precision: Precision) -> Ruling:
     subject = _subject("Project coverage", rule)
     if (actual := evidence.head.percent) is None:
         # Missing evidence is not a pass, but a rule may be about files that neither side has.
         expected = rule.target != "auto" or bool(evidence.base and evidence.base.lines > evidence.removed.lines)
-        return Ruling("project", rule, not expected, f"{subject} is unknown: no line is measured.")
+        return Ruling(rule, not expected, f"{subject} is unknown: no line is measured.")
     met, sentence = _against_target(subject, actual, rule, evidence, precision)
     if not met and (excuse := _removed_code_excuse(rule, actual, evidence)):
         met, sentence = True, f"{sentence.removesuffix('.')}, but {excuse}."
-    return Ruling("project", rule, met, sentence)
+    return Ruling(rule, met, sentence)
 
 
-def judge_patch(rule: PatchRule, evidence: Evidence, precision: Precision, own: Totals | None) -> Ruling:
-    """In a sync the rule is about `own`, the fork's lines: what upstream tests is upstream's business."""
-    subject = _subject("Coverage of the fork's own lines" if own else "Patch coverage", rule)
-    lines = own or evidence.patch
+def _judge_patch(rule: PatchRule, evidence: Evidence, precision: Precision) -> Ruling:
+    """In a sync the rule is about the fork's own lines: what upstream tests is upstream's business."""
+    subject = _subject("Coverage of the fork's own lines" if evidence.own else "Patch coverage", rule)
+    lines = evidence.own or evidence.patch
     if lines.percent is None:
-        return Ruling("patch", rule, True, f"{subject} does not apply: no changed line is measured.")
+        return Ruling(rule, True, f"{subject} does not apply: no changed line is measured.")
     met, sentence = _against_target(subject, lines.percent, rule, evidence, precision)
     if not met and lines.lines < rule.min_lines:
         met, sentence = True, f"{sentence.removesuffix('.')}, but under {rule.min_lines} measured lines are exempt."
-    return Ruling("patch", rule, met, sentence)
+    return Ruling(rule, met, sentence)
 
 
 def _subject(text: str, rule: Rule) -> str:

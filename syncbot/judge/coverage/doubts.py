@@ -1,0 +1,43 @@
+"""What the figures alone would hide."""
+
+from collections.abc import Iterable, Iterator
+from posixpath import splitext
+
+from syncbot.config.coverage import CoverageSettings
+from syncbot.judge.coverage.patterns import matcher
+from syncbot.model.coverage import ChangedFile, Coverage, FileCoverage, State
+from syncbot.model.history import FileChange
+
+_LANGUAGES = "c cc cjs cpp cs cu cxx dart ex go groovy java js jsx kt mjs php py rb rs scala swift ts tsx"
+_SOURCE_SUFFIXES = frozenset(f".{suffix}" for suffix in _LANGUAGES.split())
+
+
+def unmeasured(changes: Iterable[FileChange], head: Coverage, settings: CoverageSettings) -> tuple[str, ...]:
+    """Source is what has the suffix of a common language, or of a file that is measured."""
+    ignored = matcher(settings.ignore)
+    suffixes = _SOURCE_SUFFIXES | ({splitext(path)[1] for path in head.files} - {""})
+    edited = {change.path for change in changes if change.new and change.new.is_regular and change.hunks}
+    return tuple(sorted(p for p in edited - head.files.keys() if splitext(p)[1] in suffixes and not ignored(p)))
+
+
+def doubts(changed: Iterable[ChangedFile], head: Coverage, settings: CoverageSettings) -> Iterator[str]:
+    if stale := sum(map(_measured_past_its_end, changed)):
+        yield (
+            f"The report has lines past the end of {stale:,} of the changed files, "
+            "so it was probably measured on another commit."
+        )
+    lenient = settings.partials_as_hits
+    if masked := sum(_masked_branches(file) for file in head.files.values() if file.formats.isdisjoint(lenient)):
+        yield (
+            f"Lines with an untaken branch count as hits ({masked:,} of them), "
+            "because a report without branch data also ran them. Measure branches in every job."
+        )
+
+
+def _measured_past_its_end(file: ChangedFile) -> bool:
+    return file.source is not None and max(file.coverage.numbers[-1:], default=0) > file.source.count("\n") + 1
+
+
+def _masked_branches(file: FileCoverage) -> int:
+    marks = (mark for mark in set(file.marks) if mark.ran and mark.branches)
+    return sum(file.marks.count(mark) for mark in marks if mark._replace(ran=False).state is not State.HIT)
