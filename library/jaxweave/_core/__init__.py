@@ -1,0 +1,1 @@
+"""The objects that models are made of, and the small ideas they share."""

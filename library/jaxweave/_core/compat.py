@@ -1,0 +1,36 @@
+"""Everything that depends on the version of JAX, and the keywords that are accepted only because NNX has them."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import jax
+import jax.core
+import jax.extend.core
+import jax.numpy as jnp
+import numpy as np
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+Tracer = jax.core.Tracer
+trace_state: Callable[[], object] = jax.extend.core.get_opaque_trace_state  # `jax.core` lost it in 0.11.
+
+# A tracer passes `isinstance(x, jax.Array)`, but its class fails `issubclass`.
+ARRAY_TYPES = (jax.Array, Tracer, np.ndarray, jax.ShapeDtypeStruct)
+
+
+def is_key(array: Any) -> bool:
+    """Whether an array holds typed random keys."""
+    return jnp.issubdtype(array.dtype, jax.dtypes.prng_key)
+
+
+def graph_mode(function: F) -> F:
+    """Accepts NNX's `graph=` and `graph_updates=` keywords, as long as they ask for graph mode."""
+
+    @functools.wraps(function)
+    def checked(*args: Any, graph: bool | None = None, graph_updates: bool | None = None, **kwargs: Any) -> Any:
+        if graph is False or graph_updates is False:
+            raise ValueError(f"{function.__name__}: jaxweave has no tree mode. Leave out `graph` and `graph_updates`.")
+        return function(*args, **kwargs)
+
+    return cast(F, checked)

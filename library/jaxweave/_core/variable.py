@@ -1,0 +1,259 @@
+"""Variable: a mutable box around an array, whose type and metadata say what the array is for."""
+
+from __future__ import annotations
+
+import builtins
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, Self, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxweave._core.display import Displayed, Parts
+from jaxweave._core.levels import Reference, check_writable, current_level, set_level
+from jaxweave._core.operators import Operators, unwrap
+from jaxweave._core.statics import Static
+
+A = TypeVar("A")
+V = TypeVar("V", bound="Variable[Any]")
+
+# Sorted pairs. A change always makes a new tuple, so "unchanged" is a test of identity.
+Metadata = tuple[tuple[str, Any], ...]
+MISSING: Any = object()
+
+
+@dataclasses.dataclass(frozen=True)
+class VariableMetadata(Generic[A]):
+    """An initial value together with metadata for the Variable that will hold it."""
+
+    raw_value: A
+    metadata: Mapping[str, Any]
+
+
+def with_metadata(initializer: Callable[..., A], **metadata: Any) -> Callable[..., Any]:
+    """Wraps an initializer so that the Variable made from its result gets `metadata`."""
+
+    @functools.wraps(initializer)
+    def initialize(*args: Any, **kwargs: Any) -> VariableMetadata[A]:
+        return VariableMetadata(initializer(*args, **kwargs), metadata)
+
+    return initialize
+
+
+class Variable(Operators, Reference, Displayed, Generic[A]):
+    """Holds one piece of a model's state. Read it with `v[...]` and write it with `v[...] = x`.
+
+    Keyword arguments become metadata, which is static and readable as attributes. Hooks are metadata, or methods of a
+    subclass: `on_create_value`, `on_get_value` and `on_set_value` take the Variable and a value and return a value;
+    `on_add_axis` and `on_remove_axis` take the Variable, an axis and its name.
+    """
+
+    __slots__ = ("_metadata", "_value")
+    _value: A
+    _metadata: Metadata
+
+    def __init__(self, value: A | VariableMetadata[A], **metadata: Any) -> None:
+        if isinstance(value, VariableMetadata):
+            metadata = {**value.metadata, **metadata}
+            value = value.raw_value
+        store_metadata(self, tuple(sorted(metadata.items())))
+        store_value(self, unwrap(value))
+        store_value(self, self.create_value(self._value))
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        _register(cls)
+
+    @classmethod
+    def from_metadata(cls, value: A, attributes: Mapping[str, Any]) -> Self:
+        """Makes a Variable without running `__init__` or any hook."""
+        return new_variable(cls, value, tuple(sorted(attributes.items())), current_level())
+
+    def _hook(self, name: str) -> Callable[..., Any] | None:
+        hook: Callable[..., Any] | None = dict(self._metadata).get(name) or getattr(type(self), name, None)
+        return hook
+
+    def _through(self, name: str, value: Any) -> Any:
+        hook = self._hook(name)
+        return value if hook is None else hook(self, value)
+
+    def create_value(self, value: A) -> Any:
+        return self._through("on_create_value", value)
+
+    def get_value(self, *, index: Any = MISSING) -> Any:
+        value = self._through("on_get_value", self._value)
+        return value if index is MISSING or index is ... else value[unwrap(index)]
+
+    def set_value(self, value: Any, *, index: Any = MISSING) -> None:
+        """Replaces the value, or with an `index` writes into it as NumPy would, keeping its shape and dtype."""
+        value = self._through("on_set_value", unwrap(value))
+        self.set_raw_value(value if index is MISSING else _written(self._value, unwrap(index), value))
+
+    def get_raw_value(self) -> A:
+        return self._value
+
+    def set_raw_value(self, value: A) -> None:
+        check_writable(self, "the value")
+        store_value(self, value)
+
+    @property
+    def value(self) -> Any:
+        return self.get_value()
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        self.set_value(value)
+
+    raw_value = property(get_raw_value, set_raw_value)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.get_value(index=index)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self.set_value(value, index=index)
+
+    def get_metadata(self, name: str | None = None, default: Any = MISSING) -> Any:
+        """One entry of the metadata, or without a name a copy of all of it."""
+        metadata = dict(self._metadata)
+        if name is None:
+            return metadata
+        return metadata[name] if default is MISSING else metadata.get(name, default)
+
+    def set_metadata(self, *args: Any, **entries: Any) -> None:
+        """Sets entries given as keywords or as a name and a value. One mapping replaces all the metadata."""
+        match args, bool(entries):
+            case (), True:
+                metadata = self.get_metadata() | entries
+            case (str() as name, value), False:
+                metadata = self.get_metadata() | {name: value}
+            case (Mapping() as mapping,), False:
+                metadata = dict(mapping)
+            case _:
+                raise TypeError("set_metadata takes keywords, or a name and a value, or one mapping.")
+        check_writable(self, "the metadata")
+        store_metadata(self, tuple(sorted(metadata.items())))
+
+    def has_metadata(self, name: str) -> bool:
+        return name in self.get_metadata()
+
+    def del_metadata(self, name: str) -> None:
+        metadata = self.get_metadata()
+        del metadata[name]
+        self.set_metadata(metadata)
+
+    def add_axis(self, axis_index: int, axis_name: Any) -> None:
+        if hook := self._hook("on_add_axis"):
+            hook(self, axis_index, axis_name)
+
+    def remove_axis(self, axis_index: int, axis_name: Any) -> None:
+        if hook := self._hook("on_remove_axis"):
+            hook(self, axis_index, axis_name)
+
+    def replace(self, value: Any = MISSING, **updates: Any) -> Self:
+        """A new Variable like this one, with another value or more metadata."""
+        return self.from_metadata(self._value if value is MISSING else unwrap(value), self.get_metadata() | updates)
+
+    copy = replace
+
+    def copy_from(self, other: Variable[A]) -> None:
+        """Takes the value and the metadata of `other`."""
+        self.set_raw_value(other._value)
+        store_metadata(self, other._metadata)
+
+    @property
+    def type(self) -> builtins.type[Self]:
+        return type(self)
+
+    def __getattr__(self, name: str) -> Any:
+        # Private names stay here, or NumPy and `copy` would take the array's protocols for the Variable's.
+        if not name.startswith("_"):
+            found = self.get_metadata(name, None) if self.has_metadata(name) else getattr(self.value, name, MISSING)
+            if found is not MISSING:
+                return found
+        raise AttributeError(f"Neither this {type(self).__name__}, its metadata nor its value has {name!r}.")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not isinstance(getattr(type(self), name, None), property):
+            raise AttributeError(f"Cannot set {name!r} on a {type(self).__name__}. Use set_metadata({name}=...).")
+        object.__setattr__(self, name, value)
+
+    def __getstate__(self) -> tuple[A, Metadata]:
+        return self._value, self._metadata
+
+    def __setstate__(self, state: tuple[A, Metadata]) -> None:
+        store_value(self, state[0])
+        store_metadata(self, state[1])
+
+    def _display(self) -> Parts:
+        return Parts.call(self, [("value", self._value), *self._metadata])
+
+
+# The slots themselves: they skip hooks and checks, and `map` can call them without entering Python.
+load_value = vars(Variable)["_value"].__get__
+load_metadata = vars(Variable)["_metadata"].__get__
+store_value = vars(Variable)["_value"].__set__
+store_metadata = vars(Variable)["_metadata"].__set__
+
+
+def new_variable(cls: type[V], value: Any, metadata: Metadata, level: object) -> V:
+    variable = object.__new__(cls)
+    store_value(variable, value)
+    store_metadata(variable, metadata)
+    set_level(variable, level)
+    return variable
+
+
+def raw(leaf: Any) -> Any:
+    """What a leaf of a graph holds, with no hook applied."""
+    return leaf._value if isinstance(leaf, Variable) else leaf
+
+
+def _written(old: Any, index: Any, value: Any) -> Any:
+    """`old` with `value` written at `index`. `old` itself may be shared, and is left alone."""
+    if isinstance(old, jax.Array) or (isinstance(old, np.ndarray) and isinstance(value, jax.Array)):
+        if index is ... and isinstance(value, jax.Array) and jax.typeof(value) == jax.typeof(old):
+            return value
+        return jnp.asarray(old).at[index].set(value)
+    if index is ... and not isinstance(old, np.ndarray):
+        return value
+    new = old.copy()
+    new[index] = value
+    return new
+
+
+def _register(cls: type[Variable[Any]]) -> None:
+    key = jax.tree_util.GetAttrKey("value")
+
+    def flatten(variable: Variable[Any]) -> tuple[tuple[Any], Static | None]:
+        return (variable._value,), Static(variable._metadata) if variable._metadata else None
+
+    def flatten_with_keys(variable: Variable[Any]) -> tuple[list[tuple[Any, Any]], Static | None]:
+        (value,), metadata = flatten(variable)
+        return [(key, value)], metadata
+
+    def unflatten(metadata: Any, children: Any) -> Variable[Any]:
+        return new_variable(cls, children[0], metadata.value if metadata else (), current_level())
+
+    jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, unflatten, flatten)
+
+
+_register(Variable)
+
+
+class Param(Variable[A]):
+    """A learned parameter: what `grad` differentiates by default."""
+
+
+class BatchStat(Variable[A]):
+    """A running statistic, such as BatchNorm's mean."""
+
+
+class Cache(Variable[A]):
+    """State kept between steps of decoding."""
+
+
+class Intermediate(Variable[A]):
+    """A value recorded during a forward pass, usually by `Module.sow`."""

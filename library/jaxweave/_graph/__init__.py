@@ -1,0 +1,1 @@
+"""Turns an object graph into a flat description and its leaves, and back."""

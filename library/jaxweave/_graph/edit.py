@@ -1,0 +1,101 @@
+"""Changes a graph in place. Each function checks everything first, so that an error leaves the graph as it was."""
+
+import functools
+from collections.abc import Collection, Mapping, MutableSequence
+from typing import Any
+
+import numpy as np
+
+from jaxweave._core.compat import ARRAY_TYPES
+from jaxweave._core.filters import Filter, partition
+from jaxweave._core.levels import Reference, check_writable
+from jaxweave._core.pytree import remove
+from jaxweave._core.state import nest, one_or_all
+from jaxweave._core.variable import MISSING, Variable, raw
+from jaxweave._graph.build import assemble
+from jaxweave._graph.callables import CALLABLE
+from jaxweave._graph.flatten import Graph, flatten
+from jaxweave._graph.kinds import FROZEN_PYTREE, OBJECT, PYTREE, TUPLE, VARIABLE
+from jaxweave._graph.locate import locate
+from jaxweave.errors import StructureError
+
+
+def update(node: Any, state: Any, /, *states: Any) -> None:
+    """Writes the values of the states, and the metadata of their Variables, into `node`.
+
+    A state may cover part of the graph. A path that the graph lacks, or an array of another shape, is an error.
+    """
+    graph = flatten(node)
+    write_leaves(graph, {ref: leaf for each in (state, *states) for ref, leaf in locate(graph.layout, each)})
+
+
+def write_leaves(graph: Graph, leaves: Mapping[int, Any]) -> None:
+    """Gives the leaves at these refs new values."""
+    layout, pool = graph.layout, list(graph.pool)
+    for ref, leaf in leaves.items():
+        _check_shape(graph, ref, raw(leaf))
+    arrays = {ref for ref in leaves if layout.nodes[ref].kind is not VARIABLE and raw(leaves[ref]) is not pool[ref]}
+    holders = layout.holders(arrays)
+    if layout.root in (*arrays, *holders) and not layout.nodes[layout.root].kind.mutable:
+        raise TypeError(f"Cannot update a bare array in an immutable {type(graph.root).__name__}. Use merge instead.")
+    _check_levels(graph, [*leaves, *holders])
+    # The new values are read before any is written, since a state may hold the graph's own Variables.
+    for ref, leaf in [(ref, leaf.replace() if isinstance(leaf, Variable) else leaf) for ref, leaf in leaves.items()]:
+        if layout.nodes[ref].kind is not VARIABLE:
+            pool[ref] = raw(leaf)
+        elif isinstance(leaf, Variable):
+            pool[ref].copy_from(leaf)
+        else:
+            pool[ref].set_raw_value(leaf)
+    for ref in holders:
+        if not layout.nodes[ref].kind.mutable:
+            pool[ref] = MISSING
+    assemble(layout, pool, holders)
+
+
+def _check_shape(graph: Graph, ref: int, value: Any) -> None:
+    old = raw(graph.pool[ref])
+    if not isinstance(old, ARRAY_TYPES):
+        return
+    is_array = isinstance(value, ARRAY_TYPES) or np.isscalar(value)
+    if not is_array or np.shape(value) != old.shape:
+        given = f"shape {np.shape(value)}" if is_array else f"a {type(value).__name__}"
+        raise StructureError(
+            f"{graph.layout.describe(ref)} has shape {old.shape}, but the state has {given}. "
+            "To change a shape on purpose, use set_value or merge."
+        )
+
+
+def _check_levels(graph: Graph, refs: Collection[int]) -> None:
+    for ref in refs:
+        if isinstance(graph.pool[ref], Reference):
+            check_writable(graph.pool[ref], functools.partial(graph.layout.describe, ref))
+
+
+def pop(node: Any, *filters: Filter) -> Any:
+    """Removes the Variables that match, from every place that holds them, and returns one State for each filter."""
+    if not filters:
+        raise ValueError("pop needs at least one filter, such as Intermediate.")
+    graph = flatten(node)
+    layout = graph.layout
+    groups = partition([(layout.paths[ref], graph.pool[ref]) for ref in layout.variables], filters, exhaustive=False)
+    popped = {id(variable) for group in groups for _, variable in group}
+    removals = {}
+    for ref, parent in enumerate(layout.nodes):
+        keys = [key for key, child in zip(parent.keys, parent.children, strict=True) if id(graph.pool[child]) in popped]
+        if keys and parent.kind in (TUPLE, PYTREE, FROZEN_PYTREE):
+            raise ValueError(
+                f"Cannot pop {keys[0]!r} from the {parent.cls.__name__} at {layout.describe(ref)}, whose fields are "
+                "fixed. Keep the Variable in a Module, list or dict."
+            )
+        if keys and parent.kind is not CALLABLE:
+            removals[ref] = keys
+    _check_levels(graph, removals)
+    for ref, keys in removals.items():
+        holder = graph.pool[ref]
+        for key in sorted(keys, key=lambda key: -key if type(key) is int else 0):  # Last first, as items shift.
+            if layout.nodes[ref].kind is OBJECT and not (isinstance(holder, MutableSequence) and type(key) is int):
+                remove(holder, key)
+            else:
+                del holder[key]
+    return one_or_all([nest(group) for group in groups])

@@ -1,0 +1,196 @@
+"""Walks live objects, without recursion, into a GraphDef and a pool."""
+
+import enum
+from collections.abc import Container, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxweave._core.levels import Reference
+from jaxweave._core.marks import MARKS, Marked
+from jaxweave._core.paths import Key, sorted_slots
+from jaxweave._core.statics import ATOMS, NotStaticError, Static, fingerprint, pin
+from jaxweave._core.variable import raw
+from jaxweave._graph.callables import CALLABLE, CALLABLE_TYPES, reaches
+from jaxweave._graph.graphdef import GraphDef, Layout, Node, intern
+from jaxweave._graph.kinds import ARRAY, OBJECT, STATIC, TUPLE, VALUE, VARIABLE, Branch, Kind, kind_of
+
+_ARRAY_NODE = Node(ARRAY, None, None, (), ())
+_VALUE_NODE = Node(VALUE, None, None, (), ())
+_ALWAYS_STATIC = (type(None), str, bytes, enum.Enum, np.dtype, Static)
+
+
+class Graph(NamedTuple):
+    """A GraphDef, and the live object for each of its refs."""
+
+    graphdef: GraphDef[Any]
+    pool: Sequence[Any]
+
+    @property
+    def layout(self) -> Layout:
+        return self.graphdef.layout
+
+    @property
+    def root(self) -> Any:
+        return self.pool[self.layout.root]
+
+    def items(self) -> list[tuple[tuple[Key, ...], Any]]:
+        """The path and the object of each leaf."""
+        return [(path, self.pool[ref]) for ref, path in self.layout.paths.items()]
+
+    def values(self) -> list[Any]:
+        """What each leaf holds."""
+        return [raw(self.pool[ref]) for ref in self.layout.leaves]
+
+
+def flatten(root: Any, *, arguments: bool = False, share: bool = True) -> Graph:
+    """Describes everything reachable from `root`.
+
+    With `arguments`, values outside any Module follow JAX's rule, by which a number is data too. Without `share`,
+    containers there that hold only arrays are values as in JAX: one that is met twice counts as two.
+    """
+    walk = _Walk(share)
+    walk.run(root, arguments)
+    walk.bind_callables()
+    return walk.finish()
+
+
+def is_plain_data(root: Any) -> bool:
+    """Whether `root` is a tree in JAX's sense: it has no Module, no Variable and no cycle."""
+    stack: list[tuple[int, Iterator[Any]]] = [(0, iter([root]))]
+    above = set()
+    while stack:
+        for value in stack[-1][1]:
+            if isinstance(value, Reference) or id(value) in above:
+                return False
+            if isinstance(kind := kind_of(type(value)), Branch):
+                above.add(id(value))
+                stack.append((id(value), iter(kind.read(value)[2])))
+                break
+        else:
+            above.discard(stack.pop()[0])
+    return True
+
+
+class _Walk:
+    def __init__(self, share: bool) -> None:
+        self.share = share
+        self.nodes: list[Any] = []
+        self.objects: list[Any] = []
+        self.statics: list[Any] = []
+        self.seen: dict[int, int] = {}
+        self.callables: list[tuple[list[int], int]] = []
+
+    def run(self, root: Any, loose: bool) -> None:
+        nodes, objects, statics, seen = self.nodes, self.objects, self.statics, self.seen
+        kinds: dict[type, Kind] = {}
+        orders: dict[Sequence[Key], Sequence[int]] = {}
+        stack: list[tuple[Iterator[int], Sequence[Any], list[int], bool, Container[int]]]
+        stack = [(iter([0]), [root], [0], loose, ())]
+        while stack:
+            slots, values, children, loose, marked = stack[-1]
+            for slot in slots:
+                value = values[slot]
+                cls = type(value)
+                kind = kinds.get(cls) or kinds.setdefault(cls, STATIC if cls is GraphDef else kind_of(cls))
+                if kind is STATIC and not ((loose or marked) and _is_value(value, loose, slot in marked)):
+                    if cls in CALLABLE_TYPES:
+                        self.callables.append((children, slot))
+                    children[slot] = ~len(statics)
+                    statics.append(value)
+                    continue
+                if kind.identity:
+                    ref = seen.setdefault(id(value), len(nodes))
+                    if ref != len(nodes) and (self.share or not loose or not is_plain_data(value)):
+                        children[slot] = ref
+                        continue
+                children[slot] = len(nodes)
+                objects.append(value)
+                if kind is VARIABLE:
+                    nodes.append((kind, cls, self.add_static(value._metadata), (), ()))
+                elif not isinstance(kind, Branch):
+                    nodes.append(_VALUE_NODE if loose or slot in marked else _ARRAY_NODE)
+                else:
+                    aux, keys, held = kind.read(value)
+                    refs = [0] * len(keys)
+                    nodes.append((kind, cls, None if aux is None else self.add_static(aux), keys, refs))
+                    order = orders.get(keys) or orders.setdefault(keys, sorted_slots(keys))
+                    marks = _marked_slots(keys, held) if kind is OBJECT and MARKS in keys else ()
+                    stack.append((iter(order), held, refs, loose and kind is not OBJECT, marks))
+                    break
+            else:
+                stack.pop()
+
+    def add_static(self, value: Any) -> int:
+        self.statics.append(value)
+        return -len(self.statics)
+
+    def bind_callables(self) -> None:
+        """Turns callables that hold nodes of this graph into nodes. Only now is it known which do."""
+        binds: dict[int, bool] = {}
+        for children, slot in self.callables if self.nodes else ():
+            function = self.statics[~children[slot]]
+            if id(function) not in binds:
+                binds[id(function)] = reaches(function, self.seen)
+            if binds[id(function)]:
+                self.statics[~children[slot]] = None
+                children[slot] = self.add_captured(function, ())
+
+    def add_captured(self, value: Any, above: tuple[int, ...]) -> int:
+        if id(value) in self.seen:
+            return self.seen[id(value)]
+        kind = CALLABLE if type(value) in CALLABLE_TYPES else TUPLE if type(value) is tuple else None
+        if kind is None or not reaches(value, self.seen):
+            return self.add_static(pin(value))
+        if id(value) in above:
+            raise ValueError(f"{value!r} captures both itself and the model it is stored in. Make it a method.")
+        aux, keys, held = kind.read(value)
+        children = [self.add_captured(each, (*above, id(value))) for each in held]
+        self.nodes.append((kind, type(value), None if aux is None else self.add_static(aux), keys, children))
+        self.objects.append(value)
+        return len(self.nodes) - 1
+
+    def finish(self) -> Graph:
+        nodes = tuple([Node(kind, cls, aux, keys, tuple(refs)) for kind, cls, aux, keys, refs in self.nodes])
+        fingerprints: list[Any] = []
+        volatile = []
+        known: dict[int, tuple[Hashable, bool]] = {}
+        for position, value in enumerate(self.statics):
+            if type(value) in ATOMS:
+                fingerprints.append((type(value), value))
+                continue
+            if id(value) not in known:
+                known[id(value)] = _checked_fingerprint(value, nodes, ~position)
+            key, can_change = known[id(value)]
+            fingerprints.append(key)
+            if can_change:
+                volatile.append(position)
+        graphdef: GraphDef[Any] = GraphDef(intern(nodes, tuple(fingerprints)), self.statics, tuple(volatile))
+        return Graph(graphdef, self.objects + self.statics[::-1])
+
+
+def is_traceable(value: Any) -> bool:
+    """Whether a value outside any Module is handed to JAX. Strings and functions are kept as they are."""
+    return not isinstance(value, (*_ALWAYS_STATIC, GraphDef)) and not callable(value)
+
+
+def _is_value(value: Any, loose: bool, marked: bool) -> bool:
+    return value is not None if marked else loose and is_traceable(value)
+
+
+def _marked_slots(keys: Sequence[Key], values: Sequence[Any]) -> set[int]:
+    marks = values[keys.index(MARKS)]
+    return {slot for slot, key in enumerate(keys) if key in marks}
+
+
+def _checked_fingerprint(value: Any, nodes: tuple[Node, ...], ref: int) -> tuple[Hashable, bool]:
+    if isinstance(value, Marked):
+        where = Layout(nodes, ()).describe(ref)
+        raise ValueError(f"data() or static() is inside a container at {where}. Mark the attribute itself.")
+    try:
+        return fingerprint(value)
+    except NotStaticError as error:
+        raise ValueError(
+            f"The {type(value).__name__} at {Layout(nodes, ()).describe(ref)} cannot be static: {error}. "
+            "Keep state in a Module, list, tuple or dict, or in a class that is registered as a pytree."
+        ) from None

@@ -1,0 +1,112 @@
+"""The arguments of a transformed function, as one graph."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from jaxweave._core.levels import HOME, Reference, current_level
+from jaxweave._core.statics import NotStaticError, Static
+from jaxweave._graph.flatten import Graph, flatten
+from jaxweave.errors import TraceContextError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Arguments(NamedTuple):
+    """The root of the graph. Its field names make paths read `args[0].kernel`."""
+
+    args: Any
+    kwargs: Any
+
+
+def enter(name: str, args: tuple[Any, ...], kwargs: Mapping[str, Any], *, share: bool) -> Graph:
+    """Flattens the arguments of the transform called `name`, under one table of identities."""
+    graph = flatten(Arguments(args, kwargs), arguments=True, share=share)
+    check_not_captured(name, graph)
+    return graph
+
+
+def check_not_captured(name: str, graph: Graph) -> None:
+    level = current_level()
+    if level is HOME:
+        return
+    for ref in range(len(graph.layout.nodes)):
+        node = graph.pool[ref]
+        if isinstance(node, Reference) and node._trace_level != level:
+            raise TraceContextError(
+                f"{name}: the {type(node).__name__} at {graph.layout.describe(ref)} is from another trace level. "
+                "Pass it to the enclosing transform as an argument instead of closing over it, or use a clone."
+            )
+
+
+def wraps(name: str, fun: Callable[..., Any]) -> Callable[[F], F]:
+    """`functools.wraps`, for a function that is fit to be transformed."""
+    if not callable(fun):
+        raise TypeError(f"{name} takes a function, not a {type(fun).__name__}. Give its options as keywords.")
+    if inspect.ismethod(fun) and isinstance(fun.__self__, Reference):
+        method = f"{type(fun.__self__).__name__}.{fun.__name__}"
+        raise ValueError(
+            f"{name} does not support bound methods, whose object it could not update. "
+            f"Decorate the method, or write {name}({method})(model, ...)."
+        )
+    return functools.wraps(fun, updated=())  # type: ignore[return-value]
+
+
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    """Reads an option that takes nothing, one item or several."""
+    if value is None:
+        return ()
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+
+
+def position(name: str, argnum: int, args: tuple[Any, ...]) -> int:
+    """The index that `argnum` means, which may count from the end."""
+    if not -len(args) <= argnum < len(args):
+        raise TypeError(f"{name} refers to argument {argnum}, but the call has {len(args)} positional arguments.")
+    return argnum % len(args)
+
+
+def positional(
+    fun: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], count: int
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Moves keyword arguments and defaults into their positions, until `count` positions are filled."""
+    if len(args) >= count:
+        return args, kwargs
+    kwargs = dict(kwargs)
+    for parameter in positional_parameters(fun)[len(args) : count]:
+        value = kwargs.pop(parameter.name, parameter.default)
+        if value is parameter.empty:
+            break
+        args = (*args, value)
+    return args, kwargs
+
+
+def positional_parameters(fun: Callable[..., Any]) -> list[inspect.Parameter]:
+    try:
+        parameters = inspect.signature(fun).parameters.values()
+    except ValueError:  # Some built-in functions do not tell.
+        return []
+    return [each for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+
+
+def hide(value: Any, which: int | str) -> Static:
+    """Wraps a static argument, which the graph then takes as a whole."""
+    try:
+        return Static(value)
+    except NotStaticError as error:
+        raise ValueError(f"Argument {which!r} cannot be static: {error}. Pass it as an ordinary argument.") from None
+
+
+def hide_at(args: tuple[Any, ...], argnums: Iterable[int]) -> tuple[Any, ...]:
+    static = {argnum % len(args) for argnum in argnums if -len(args) <= argnum < len(args)}
+    return tuple(hide(arg, index) if index in static else arg for index, arg in enumerate(args))
+
+
+def invoke(fun: Callable[..., Any], arguments: Arguments) -> Any:
+    """Calls `fun`, with static arguments unwrapped."""
+    return fun(*map(_revealed, arguments.args), **{key: _revealed(arg) for key, arg in arguments.kwargs.items()})
+
+
+def _revealed(argument: Any) -> Any:
+    return argument.value if type(argument) is Static else argument

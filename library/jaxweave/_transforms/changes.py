@@ -1,0 +1,102 @@
+"""Replays what a function did to a copy of its arguments on the caller's own objects."""
+
+import collections
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+
+from jaxweave._core.variable import MISSING, raw, store_metadata, store_value
+from jaxweave._graph.build import assemble, put_leaves
+from jaxweave._graph.flatten import Graph
+from jaxweave._graph.kinds import VARIABLE, Branch
+from jaxweave._graph.match import picker
+from jaxweave._transforms.scope import Outcome
+from jaxweave.errors import StructureError
+
+
+@jax.tree_util.register_static
+class Changes:
+    """A recipe, made once while tracing, whose cost is in proportion to what changed.
+
+    It holds no array and no object of the model. As a pytree with no leaves it can ride in a function's output, which
+    is where it belongs: what a function changes may depend on the shapes it is given.
+    """
+
+    def __init__(self, outcome: Outcome, results: Sequence[int] | None = None, *, reused: bool = False) -> None:
+        """`results` are the refs to hand back, by default the function's result. A `reused` recipe is cached."""
+        graphdef, origins = outcome.graph.graphdef, outcome.origins
+        self._layout = layout = graphdef.layout
+        self._results = [outcome.part("result")] if results is None else results
+        needed = set(outcome.edited)
+        pending = [*self._results, *(ref for edited in outcome.edited for ref in self._uses(edited))]
+        while pending:
+            if (ref := pending.pop()) not in needed:
+                needed.add(ref)
+                pending += () if ref in origins else self._uses(ref)
+        new = needed - origins.keys()
+        written = sorted(outcome.written)
+        self._made = [ref for ref in layout.leaves if ref in new]
+        self.leaves = [*written, *self._made]  # The refs whose values must come out of the transform, in this order.
+        self._written = picker([origins[ref] for ref in written]) if written else None
+        self._count = len(written)
+        self._kept = [(ref, origins[ref]) for ref in needed if ref in origins]
+        self._relabelled = [ref for ref in outcome.edited if layout.nodes[ref].kind is VARIABLE]
+        self._refilled = [ref for ref in outcome.edited if isinstance(layout.nodes[ref].kind, Branch)]
+        self._assembled = [ref for ref in layout.order if ref in new or ref in outcome.edited]
+        self._statics = {ref: graphdef.statics[~ref] for ref in new if ref < 0}
+        # Each call must get a set or a config of its own, as it would from running the function.
+        self._copied = [~k for k in graphdef.volatile if reused and ~k in new and not _is_hashable(graphdef.statics[k])]
+        self._statics |= {ref: copy.copy(self._statics[ref]) for ref in self._copied}
+
+    def _uses(self, ref: int) -> Sequence[int]:
+        if ref < 0:
+            return ()
+        node = self._layout.nodes[ref]
+        return node.children if node.aux is None else (node.aux, *node.children)
+
+    def values(self, outcome: Outcome) -> list[Any]:
+        """What `apply` needs, taken from the inside."""
+        return [raw(outcome.graph.pool[ref]) for ref in self.leaves]
+
+    def apply(self, caller: Graph, values: Sequence[Any]) -> Any:
+        """Updates the caller's objects and returns the function's result."""
+        return self.apply_all(caller, values)[0]
+
+    def apply_all(self, caller: Graph, values: Sequence[Any]) -> list[Any]:
+        pool: Any = _SparsePool(self._statics)
+        for ref, origin in self._kept:
+            pool[ref] = caller.pool[origin]
+        if self._refilled:
+            self._check_unshared(caller, pool)
+        if self._written:
+            collections.deque(map(store_value, self._written(caller.pool), values), maxlen=0)
+        for ref in self._copied:
+            pool[ref] = copy.copy(pool[ref])
+        for ref in self._relabelled:
+            store_metadata(pool[ref], pool[self._layout.nodes[ref].aux])
+        if self._made:
+            put_leaves(self._layout, pool, zip(self._made, values[self._count :], strict=True))
+        if self._assembled:
+            assemble(self._layout, pool, self._assembled)
+        return [pool[ref] for ref in self._results]
+
+    def _check_unshared(self, caller: Graph, pool: Any) -> None:
+        """A container of arrays that was passed twice may have been traced as two, which an edit would reveal."""
+        counts = collections.Counter(map(id, caller.pool))
+        for ref in self._refilled:
+            if counts[id(pool[ref])] > 1:
+                raise StructureError(
+                    f"The {type(pool[ref]).__name__} at {self._layout.describe(ref)} was passed twice and edited in "
+                    "place. Pass a copy, or make a new one instead of editing it."
+                )
+
+
+class _SparsePool(dict[int, Any]):
+    def __missing__(self, ref: int) -> Any:
+        return MISSING
+
+
+def _is_hashable(value: Any) -> bool:
+    return type(value).__hash__ is not None

@@ -1,0 +1,29 @@
+"""`eval_shape`."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+
+from jaxweave._core.compat import graph_mode
+from jaxweave._graph.build import build
+from jaxweave._graph.flatten import flatten
+from jaxweave._transforms.arguments import Arguments, invoke, wraps
+from jaxweave._transforms.boundary import Labelled
+
+R = TypeVar("R")
+
+
+@graph_mode
+def eval_shape(f: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
+    """The result of `f`, with a `jax.ShapeDtypeStruct` for each array. Nothing is computed and no argument changes."""
+    wraps("eval_shape", f)
+    graph = flatten(Arguments(args, kwargs), arguments=True)
+
+    def traced(inputs: Labelled) -> tuple[Any, Labelled]:
+        result = flatten(invoke(f, build(graph.graphdef, inputs.values).root), arguments=True)
+        return result.graphdef, Labelled.of(result.layout, result.layout.leaves, result.values())
+
+    graphdef, shapes = jax.eval_shape(traced, Labelled.of(graph.layout, graph.layout.leaves, graph.values()))
+    abstract: R = build(graphdef, shapes.values).root
+    return abstract

@@ -1,0 +1,21 @@
+import jax
+import pytest
+
+# Before any backend starts. On a GPU these are simply not the default devices.
+jax.config.update("jax_num_cpu_devices", 4)
+# A GPU would otherwise multiply in TF32, and agree with NumPy to three digits only.
+jax.config.update("jax_default_matmul_precision", "highest")
+# The programs here are tiny, so optimising them is most of the suite's time.
+jax.config.update("jax_disable_most_optimizations", True)
+
+
+@pytest.fixture
+def devices():
+    """The default backend's devices, however many there are."""
+    return jax.devices()
+
+
+@pytest.fixture
+def several_devices():
+    """Two devices: the default backend's if it has that many, else simulated ones."""
+    return (jax.devices() if jax.device_count() > 1 else jax.devices("cpu"))[:2]

@@ -1,0 +1,57 @@
+"""Small models and assertions that the tests share."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import jaxweave as nnx
+
+
+class Box(nnx.Module):
+    """A Module with whatever attributes it is given."""
+
+    def __init__(self, **attributes):
+        for name, value in attributes.items():
+            setattr(self, name, value)
+
+
+class Counter(nnx.Module):
+    """Scales its input and counts its calls."""
+
+    def __init__(self, w=2.0):
+        self.w = nnx.Param(jnp.asarray(w, jnp.float32))
+        self.calls = nnx.BatchStat(jnp.zeros(jnp.shape(w), jnp.int32))
+
+    def __call__(self, x):
+        self.calls[...] += 1
+        return self.w * x
+
+
+def param(value, **metadata):
+    return nnx.Param(jnp.asarray(value, jnp.float32), **metadata)
+
+
+def paths(state):
+    return [path for path, _ in nnx.to_flat_state(state)]
+
+
+def assert_close(actual, expected):
+    """Compares pytrees, or an array with a nested list, within what two devices may differ by."""
+    if isinstance(actual, nnx.Variable | jax.Array | np.ndarray):
+        assert np.shape(actual) == np.shape(expected)
+        np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)
+        return
+    assert jax.tree.structure(actual) == jax.tree.structure(expected)
+    for one, other in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
+        assert_close(np.asarray(one), other)
+
+
+def counted(function):
+    """`function` under jit, and a list that grows by one at each trace."""
+    traces = []
+
+    def traced(*args, **kwargs):
+        traces.append(None)
+        return function(*args, **kwargs)
+
+    return nnx.jit(traced), traces
