@@ -96,9 +96,9 @@ class _Node:
 
 def _unwrap(value: Any, location: Location, target: Document) -> Any:
     if isinstance(value, _Node):
-        if place := value.document.places.get(value.location):
-            target.places[location] = place
+        target.places[location] = value.document.places.get(value.location, (1, 1))
         return _unwrap(value.value, location, target)
+    target.places.setdefault(location, (1, 1))
     if isinstance(value, dict):
         return {key: _unwrap(item, (*location, key), target) for key, item in value.items()}
     if isinstance(value, list):

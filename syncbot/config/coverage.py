@@ -122,6 +122,10 @@ class CoverageSettings(Section):
     comment: bool = True
     """Whether `syncbot coverage --pr` comments, besides setting statuses."""
 
+    @property
+    def rules(self) -> tuple[ProjectRule | PatchRule, ...]:
+        return self.project + self.patch
+
     @field_validator("project", "patch")
     @classmethod
     def _named_apart(cls, rules: tuple[R, ...]) -> tuple[R, ...]:

@@ -147,7 +147,7 @@ class _Comparison:
         return Share(base.totals if base else None, head.totals, patch)
 
     def _rulings(self) -> Iterator[Ruling]:
-        for rule in (*self.settings.project, *self.settings.patch):
+        for rule in self.settings.rules:
             if self.head_jobs:
                 yield judge(rule, self._evidence(selector(rule.paths)), self.precision)
             else:
