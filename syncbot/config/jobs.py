@@ -1,22 +1,191 @@
 """The `jobs` and `runner` sections."""
 
-from typing import Any, Literal
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
+from pydantic_core import InitErrorDetails
 
-from syncbot.config.section import Section, Strings
+from syncbot.config import axes, templates
+from syncbot.config.axes import Complaint
+from syncbot.config.document import Location
+from syncbot.config.section import Section, Strings, is_off, is_on, suggestion
+
+DEVICES = ("cpu", "gpu")
+_WEEK = 7 * 24 * 60
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_TOKENS = re.compile(r"(GITHUB|GH)_(\w+_)?TOKEN|ACTIONS_\w*TOKEN\w*|SYNCBOT_\w*(TOKEN|KEY)\w*")
+
+
+def _split(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    try:
+        return shlex.split(value)
+    except ValueError:
+        raise ValueError(f"a quote is not closed in '{value}'.") from None
+
+
+def _blank_is_empty(value: Any) -> Any:
+    return {key: "" if item is None else item for key, item in value.items()} if isinstance(value, dict) else value
+
+
+def _passable(names: tuple[str, ...]) -> tuple[str, ...]:
+    _refuse(_bad_variables(((index,), name) for index, name in enumerate(names)))
+    _refuse(((i,), f"{name} is never given to a job.") for i, name in enumerate(names) if _TOKENS.fullmatch(name))
+    return names
+
+
+Words = Annotated[tuple[str, ...], BeforeValidator(_split, json_schema_input_type=str | list[str])]
+Variables = Annotated[Strings, AfterValidator(_passable)]
 
 
 class JobRule(Section):
-    run: str
+    # The matrix comes first, since the other keys are checked against it.
     matrix: dict[str, Any] = Field(default_factory=dict)
+    """Axes, `include` and `exclude`, by GitHub's rules. The keys `python`, `device` and `gpus` have meaning."""
+    run: str = Field(pattern=r"\S")
+    """A bash script, run in a clean checkout."""
+    python: str | None = None
+    """The interpreter, unless the matrix says."""
+    device: Literal["cpu", "gpu"] | None = None
+    """Unless the matrix says. Default: `gpu` if `gpus` is given, else `cpu`."""
+    gpus: int | None = Field(default=None, ge=1, le=64)
+    """How many devices a `gpu` job gets, unless the matrix says. Default: 1."""
     install: Strings = ()
-    env: dict[str, str] = Field(default_factory=dict)
+    """Requirements for a cached environment. Without them the job uses the caller's PATH."""
+    env: Annotated[dict[str, str], BeforeValidator(_blank_is_empty)] = Field(default_factory=dict)
+    """Variables to set."""
+    pass_env: Variables = ()
+    """The caller's variables to hand on, by name."""
     reports: Strings = ()
-    timeout_minutes: float = Field(default=60, gt=0)
+    """Patterns for the coverage and JUnit reports that the job promises to write."""
+    timeout_minutes: float = Field(default=60, gt=0, le=_WEEK)
+    """The limit for each of the install, the probe and the script."""
     probe: str | None = None
+    """Must succeed before a `gpu` job. Default: ask the job's own JAX, else the driver."""
     if_unavailable: Literal["fail", "skip"] = "fail"
+    """What a missing device or interpreter does to the run."""
+    shards: int = Field(default=1, ge=1, le=64)
+    """Split a pytest job into this many parts, balanced by stored durations."""
+    retries: int = Field(default=0, ge=0, le=10)
+    """How often to run a failed job again. What then passes is shown as flaky."""
+    submodules: bool = False
+    """Check out submodules too."""
+    runs_on: Strings = ()
+    """Runner labels, for GitHub Actions."""
+    wrapper: Words = ()
+    """Replaces `runner.wrapper` for this job."""
+    slurm_args: Words = ()
+    """Added to `runner.slurm.args` for this job."""
+
+    @field_validator("matrix")
+    @classmethod
+    def _check_matrix(cls, matrix: dict[str, Any]) -> dict[str, Any]:
+        _refuse([*axes.faults(matrix), *_meaningless(matrix)])
+        return matrix
+
+    @field_validator("run", "python", "install", "env", "reports", "probe", "runs_on", "wrapper", "slurm_args")
+    @classmethod
+    def _check_expressions(cls, value: Any, info: ValidationInfo) -> Any:
+        found = [(place, "this text holds a NUL character.") for place, text in _texts(value) if "\0" in text]
+        if "matrix" in info.data:
+            matrix = [cell.values for cell in axes.cells(info.data["matrix"])]
+            found += [(place, fault) for place, text in _texts(value) for fault in templates.faults(text, matrix)]
+        _refuse(found)
+        return value
+
+    @field_validator("env")
+    @classmethod
+    def _check_variables(cls, env: dict[str, str]) -> dict[str, str]:
+        _refuse(_bad_variables(((name,), name) for name in env))
+        return env
+
+    @field_validator("reports")
+    @classmethod
+    def _check_reports(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        outside = ((place, text) for place, text in _texts(patterns) if ".." in text.split("/"))
+        _refuse((place, f"'{text}' is outside the job's checkout.") for place, text in outside)
+        return patterns
+
+
+def _within_limit(rules: dict[str, JobRule]) -> dict[str, JobRule]:
+    if (count := sum(len(axes.cells(rule.matrix)) for rule in rules.values())) > axes.MAX_JOBS:
+        raise ValueError(f"these matrices make {count:,} jobs together, and the limit is {axes.MAX_JOBS}.")
+    return rules
+
+
+JobRules = Annotated[dict[str, JobRule], AfterValidator(_within_limit)]
+
+
+class SlurmSettings(Section):
+    command: Literal["srun", "sbatch"] = "srun"
+    jobs: Literal["all", "gpu"] = "all"
+    """Which jobs go to the cluster. The others run here."""
+    partition: str | None = None
+    gpu_type: str | None = None
+    """As in `--gres=gpu:TYPE:1`."""
+    time_minutes: int | None = Field(default=None, ge=1)
+    """Slurm's own limit. Default: the job's `timeout-minutes`, and ten more to set it up."""
+    args: Words = ()
+    """More arguments for the command."""
+
+
+def _slurm_shorthand(value: Any) -> Any:
+    if is_on(value) or is_off(value):
+        return {} if is_on(value) else None
+    return {"command": value} if isinstance(value, str) else value
 
 
 class RunnerSettings(Section):
     parallel: int | None = Field(default=None, ge=1)
+    """How many jobs run at once. Default: a CPU job for each core, and as many GPU jobs as there is room for."""
+    jobs_per_gpu: int = Field(default=1, ge=1, le=64)
+    """More than 1 lets jobs share a GPU, and turns JAX's preallocation off."""
+    wait_minutes: float = Field(default=360, gt=0, le=_WEEK)
+    """How long a job waits for a GPU that others hold, or in Slurm's queue, before it is unavailable."""
+    log_megabytes: float = Field(default=20, gt=0)
+    """A longer log keeps its start and its end."""
+    wrapper: Words = ()
+    """A command that runs its arguments in a container or as another user. Jobs and hooks go through it."""
+    python: str | None = None
+    """The interpreter that has syncbot, inside the wrapper or on the cluster. Default: our own."""
+    slurm: Annotated[
+        SlurmSettings | None,
+        BeforeValidator(_slurm_shorthand, json_schema_input_type=SlurmSettings | Literal["srun", "sbatch"] | bool),
+    ] = None
+    """Send jobs to a Slurm cluster."""
+
+
+def _meaningless(matrix: dict[str, Any]) -> Iterator[Complaint]:
+    for place, value in axes.mentions(matrix, "device"):
+        if str(value).lower() not in DEVICES:
+            yield place, f"'device' cannot be '{value}'. {suggestion(str(value), DEVICES)}"
+    for place, value in axes.mentions(matrix, "gpus"):
+        if not re.fullmatch(r"[0-9]{1,2}", str(value)):
+            yield place, f"'gpus' takes a whole number under 100, not '{value}'."
+    for place, value in axes.mentions(matrix, "python"):
+        if isinstance(value, dict | list):
+            yield place, "'python' takes a version, such as 3.12."
+
+
+def _bad_variables(names: Iterable[tuple[Location, str]]) -> list[Complaint]:
+    return [(place, f"'{name}' cannot name a variable.") for place, name in names if not _VARIABLE.fullmatch(name)]
+
+
+def _texts(value: Any) -> list[tuple[Location, str]]:
+    if isinstance(value, dict | tuple):
+        return [((key,), text) for key, text in (value.items() if isinstance(value, dict) else enumerate(value))]
+    return [((), value)] if value else []
+
+
+def _refuse(complaints: Iterable[Complaint]) -> None:
+    """Fail a validator with several errors, each at its own place under the key."""
+    errors = [
+        InitErrorDetails(type="value_error", loc=place, input=None, ctx={"error": ValueError(message)})
+        for place, message in complaints
+    ]
+    if errors:
+        raise ValidationError.from_exception_data("jobs", errors)

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 from syncbot.config.coverage import CoverageSettings
 from syncbot.config.document import read_document
 from syncbot.config.hooks import HookSettings
-from syncbot.config.jobs import JobRule, RunnerSettings
+from syncbot.config.jobs import JobRules, RunnerSettings
 from syncbot.config.section import Section, listed, validate
 from syncbot.config.syncs import SyncRule
 
@@ -17,7 +17,7 @@ CONFIG_PATH = ".github/syncbot.yml"
 class Config(Section):
     syncs: Annotated[tuple[SyncRule, ...], BeforeValidator(listed)] = ()
     pre_commit: HookSettings = Field(default_factory=HookSettings)
-    jobs: dict[str, JobRule] = Field(default_factory=dict)
+    jobs: JobRules = Field(default_factory=dict)
     runner: RunnerSettings = Field(default_factory=RunnerSettings)
     coverage: CoverageSettings | None = None
 

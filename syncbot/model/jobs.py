@@ -29,6 +29,12 @@ class Job:
     runs_on: tuple[str, ...] = ()
     """Runner labels, for GitHub Actions."""
     wrapper: tuple[str, ...] = ()
+    shards: int = 1
+    retries: int = 0
+    pass_env: tuple[str, ...] = ()
+    """The caller's variables that the job may see, beyond those that every job sees."""
+    submodules: bool = False
+    slurm_args: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
@@ -39,7 +45,9 @@ class Job:
     @property
     def digest(self) -> str:
         """Changes when the same tree could give another result, which makes stored results stale."""
-        return _digest([self.name, self.run, dict(self.env), self.install, self.reports, self.python, self.gpus])
+        what = [self.name, self.run, dict(self.env), self.reports, self.submodules]
+        where = [self.install, self.python, self.gpus, self.probe, self.wrapper, self.pass_env]
+        return _digest([what, where])
 
 
 def _digest(value: object) -> str:
@@ -93,6 +101,10 @@ class JobResult:
     coverage: Coverage | None = None
     durations: Mapping[str, float] = field(default_factory=dict)
     """Seconds a test, to balance shards with."""
+    code: int | None = None
+    """The command's exit code, if it ran to its end."""
+    uses: tuple[str, ...] = ()
+    """The files and folders of `tree` that the command names. A tree that lacks one cannot be asked the same."""
 
 
 class HookOutcome(StrEnum):
@@ -121,3 +133,5 @@ class HookRun:
     fix: bytes = b""
     """Their fixes, as a patch to `checked`."""
     fix_message: str = ""
+    autofix: bool = True
+    """False when the config or the `ci:` block asks that fixes only be offered."""

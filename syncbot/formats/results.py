@@ -1,0 +1,52 @@
+"""A job's result as JSON: from a worker, in a run folder, and as a baseline."""
+
+import re
+from dataclasses import asdict, replace
+from typing import Any
+
+from syncbot.errors import BadInput
+from syncbot.formats.coverage import coverage_from_json, coverage_to_json
+from syncbot.model.jobs import Cause, JobOutcome, JobResult
+
+VERSION = 1
+_NAME = "A job's result"
+_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_MOST = 10**12
+
+
+def result_to_json(result: JobResult) -> dict[str, Any]:
+    return {
+        "version": VERSION,
+        **asdict(replace(result, coverage=None, durations={})),
+        "failures": [asdict(failure) for failure in result.failures],
+        "uses": list(result.uses),
+        "durations": dict(result.durations),
+        "coverage": None if result.coverage is None else coverage_to_json(result.coverage),
+    }
+
+
+def result_from_json(value: object) -> JobResult:
+    """Trusts nothing. Keys that a later release has added are passed over."""
+    # Not at the top: a worker only writes results, and should not wait for pydantic.
+    from syncbot.formats.documents import build
+
+    if not isinstance(value, dict) or type(value.get("version")) is not int:
+        raise BadInput(f"{_NAME} was not written by syncbot: it has no format version.")
+    if value["version"] != VERSION:
+        raise BadInput(f"{_NAME} has format version {value['version']}, not {VERSION}.", "Upgrade syncbot.")
+    result = build(JobResult, value | {"coverage": None}, _NAME)
+    if fault := _fault(result):
+        raise BadInput(f"{_NAME} is damaged: {fault}.")
+    coverage = value.get("coverage")
+    return result if coverage is None else replace(result, coverage=coverage_from_json(coverage))
+
+
+def _fault(result: JobResult) -> str | None:
+    counts = asdict(result.tests).values() if result.tests else ()
+    if not _OBJECT_ID.fullmatch(result.tree):
+        return "its tree is not an object id"
+    if not all(0 <= number < _MOST for number in (result.seconds, *counts, *result.durations.values())):
+        return "a time or a count is out of range"
+    if result.outcome is JobOutcome.PASSED and any(failure.cause is not Cause.FLAKY for failure in result.failures):
+        return "it has passed, with failed tests"
+    return None

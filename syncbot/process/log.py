@@ -1,0 +1,73 @@
+"""A log that is written as it comes, shows no secret, and cannot fill the disk or the memory."""
+
+import re
+from typing import IO
+
+from syncbot.process.secrets import known, redact
+
+_KEPT_END = 1 << 20
+_LONGEST_LINE = 1 << 16
+_TAIL_BYTES = 6000
+_TAIL_LINES = 40
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class Log:
+    """Past `limit` bytes it keeps the start and the end, since a failure is most often explained at the end."""
+
+    def __init__(self, file: IO[bytes], limit: int) -> None:
+        self._file = file
+        self._kept = min(_KEPT_END, limit // 2)
+        self._room = limit - self._kept
+        self._unsent = 0
+        self._end = bytearray()
+        self._partial = b""
+
+    def write(self, data: bytes) -> None:
+        # A secret may arrive in two pieces, so only whole lines go on.
+        data = self._partial + data
+        cut = data.rfind(b"\n") + 1
+        if len(data) - cut > _LONGEST_LINE:
+            data = _redacted(data)
+            cut = max(0, len(data) - max((len(secret.encode(errors="replace")) for secret in known()), default=0))
+        self._partial = data[cut:]
+        self._send(_redacted(data[:cut]))
+
+    def note(self, text: str) -> None:
+        """A line of syncbot's own."""
+        self._end_line()
+        self.write(f"[syncbot] {text}\n".encode(errors="backslashreplace"))
+
+    def tail(self) -> str:
+        text = _redacted(bytes(self._end[-_TAIL_BYTES:]) + self._partial)[-_TAIL_BYTES:].decode(errors="replace")
+        return "\n".join(_COLOUR.sub("", text).rstrip().split("\n")[-_TAIL_LINES:])
+
+    def close(self) -> None:
+        self._end_line()
+        if self._unsent > self._kept:
+            self._file.write(
+                f"\n[syncbot] The log was cut: {self._unsent - self._kept:,} bytes are left out.\n".encode()
+            )
+        if kept := min(self._unsent, self._kept):
+            self._file.write(self._end[-kept:])
+        self._unsent = 0
+        self._file.flush()
+
+    def _end_line(self) -> None:
+        if self._partial:
+            self.write(b"\n")
+
+    def _send(self, data: bytes) -> None:
+        if fits := data[: self._room]:
+            self._file.write(fits)
+            self._file.flush()
+        self._room -= len(fits)
+        self._unsent += len(data) - len(fits)
+        self._end += data
+        del self._end[:-_KEPT_END]
+
+
+def _redacted(data: bytes) -> bytes:
+    if b"://" not in data and not any(secret.encode(errors="replace") in data for secret in known()):
+        return data
+    return redact(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")

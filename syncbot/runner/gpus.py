@@ -1,0 +1,129 @@
+"""Dealing out GPUs, among our own jobs and those of every other syncbot on the machine."""
+
+import fcntl
+import os
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from syncbot.errors import Unavailable
+from syncbot.runner import driver
+from syncbot.runner.variables import for_worker
+
+# Not in the cache or under TMPDIR: users who share neither still share the GPUs.
+LOCKS = Path("/tmp/syncbot-gpus")
+_POLL = 0.05
+
+
+@dataclass(frozen=True)
+class Gpu:
+    device: str
+    """As CUDA_VISIBLE_DEVICES names it."""
+    key: str
+    """The same for each name of one card, where the driver can tell."""
+
+
+@dataclass
+class Pool:
+    gpus: list[Gpu]
+    source: str
+    """Where the list came from."""
+    order: str
+    jobs_per_gpu: int
+    locks: Path = LOCKS
+    _turn: threading.Lock = field(default_factory=threading.Lock)
+    _leases: list[object] = field(default_factory=list)
+
+    @classmethod
+    def find(cls, environ: Mapping[str, str], jobs_per_gpu: int) -> "Pool":
+        cards = driver.cards(for_worker(environ))
+        setting = environ.get("CUDA_VISIBLE_DEVICES")
+        devices = [card.index for card in cards] if setting is None else driver.visible(setting)
+        gpus = {}
+        for device in devices:
+            key = next((card.index for card in cards if card.is_called(device)), device)
+            gpus[key] = Gpu(device, re.sub(r"[^\w-]", "_", key)[:100])
+        if setting is None:
+            # The driver counts by bus, and CUDA by speed unless it is told.
+            return cls(list(gpus.values()), "the driver", "PCI_BUS_ID", jobs_per_gpu)
+        return cls(list(gpus.values()), "CUDA_VISIBLE_DEVICES", environ.get("CUDA_DEVICE_ORDER", ""), jobs_per_gpu)
+
+    def shortage(self, count: int) -> str | None:
+        if not self.gpus:
+            return f"no GPU: {self.source} lists none"
+        return f"needs {count} GPUs, and {self.source} lists {len(self.gpus)}" if count > len(self.gpus) else None
+
+    @contextmanager
+    def lease(self, count: int, patience: float, watch: Callable[[], None]) -> Iterator[dict[str, str]]:
+        """Hold `count` GPUs, and yield the variables that give them to a job. The kernel frees them if we die."""
+        with ExitStack() as held:
+            # One job asks at a time, so that small jobs cannot keep overtaking one that needs several.
+            with self._turn:
+                deadline = time.monotonic() + patience
+                while not (taken := self._take(count, held)):
+                    watch()
+                    if self._leases:
+                        deadline = time.monotonic() + patience
+                    elif time.monotonic() > deadline:
+                        raise Unavailable(f"other runs held the GPUs for {patience / 60:g} minutes")
+                    time.sleep(_POLL)
+                self._leases.append(held)
+            try:
+                yield self._variables(taken)
+            finally:
+                self._leases.remove(held)
+
+    def _variables(self, taken: list[Gpu]) -> dict[str, str]:
+        variables = {"CUDA_VISIBLE_DEVICES": ",".join(gpu.device for gpu in self.gpus if gpu in taken)}
+        if self.order:
+            variables["CUDA_DEVICE_ORDER"] = self.order
+        if self.jobs_per_gpu > 1:
+            variables["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+        return variables
+
+    def _take(self, count: int, held: ExitStack) -> list[Gpu]:
+        """All or none, so that two runs can never each hold half of what both need."""
+        with ExitStack() as dealing, ExitStack() as attempt:
+            if not self._lock("dealer", fcntl.LOCK_EX, dealing):
+                return []
+            taken: list[Gpu] = []
+            # Every GPU gets its first job before any gets a second.
+            for seat in range(self.jobs_per_gpu):
+                for gpu in self.gpus:
+                    if len(taken) < count and gpu not in taken and self._sit(gpu, seat, attempt):
+                        taken.append(gpu)
+            if len(taken) < count:
+                return []
+            held.enter_context(attempt.pop_all())
+            return taken
+
+    def _sit(self, gpu: Gpu, seat: int, held: ExitStack) -> bool:
+        """A run that shares GPUs never joins one that does not."""
+        with ExitStack() as attempt:
+            whole = fcntl.LOCK_EX if self.jobs_per_gpu == 1 else fcntl.LOCK_SH
+            if self._lock(gpu.key, whole, attempt) and self._lock(f"{gpu.key}.{seat}", fcntl.LOCK_EX, attempt):
+                held.enter_context(attempt.pop_all())
+                return True
+        return False
+
+    def _lock(self, name: str, kind: int, held: ExitStack) -> bool:
+        with suppress(FileExistsError):
+            self.locks.mkdir()
+            self.locks.chmod(0o1777)
+        path = self.locks / f"gpu-{name}"
+        try:
+            descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL)
+            os.fchmod(descriptor, 0o444)
+        except FileExistsError:
+            # Opened apart, since Linux refuses O_CREAT on another user's file in a sticky folder.
+            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        held.callback(os.close, descriptor)
+        try:
+            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True

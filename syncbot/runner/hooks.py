@@ -1,0 +1,131 @@
+"""Deciding which hooks check which files, and having a worker run them."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from syncbot.config.document import read_document
+from syncbot.config.hooks import HOOKS_PATH, CiSettings, HookSettings, asks_to_skip, read_ci
+from syncbot.errors import BadInput, SyncbotError
+from syncbot.formats.documents import hooks_from_json
+from syncbot.git.diff import changed_files
+from syncbot.git.repository import Repository, decode
+from syncbot.model.history import CommitId
+from syncbot.model.jobs import HookOutcome, HookResult, HookRun
+from syncbot.runner.launch import Listener, NoResult, open_log, prepared, run_here
+from syncbot.runner.site import Site
+from syncbot.runner.task import HookWork
+from syncbot.runner.variables import for_worker
+
+ROW = "pre-commit"
+_INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|perl|ruby")
+_WORST_FIRST = (HookOutcome.FAILED, HookOutcome.ERRORED, HookOutcome.FIXED, HookOutcome.NOTED, HookOutcome.PASSED)
+_BACKSTOP = 24 * 3600
+
+
+def run_hooks(
+    site: Site,
+    settings: HookSettings,
+    *,
+    base: CommitId | None,
+    head: CommitId,
+    policy: CommitId | None,
+    upstream: CommitId | None,
+    folder: Path,
+    skip_words: bool = False,
+) -> HookRun:
+    """Run `policy`'s hooks on the files that changed from `base` to `head`. Where it has none, `head`'s own apply.
+
+    Set `skip_words` only when whoever wrote `head`'s message may decide that it goes unchecked.
+    """
+    if not settings.enabled:
+        return HookRun()
+    repository = site.repository
+    proposed = repository.read(head, HOOKS_PATH)
+    config = repository.read(policy, HOOKS_PATH) if policy else None
+    config = proposed if config is None else config
+    if config is None:
+        return HookRun()
+    if skip_words and asks_to_skip(repository.text("log", "-1", "--format=%B", head)):
+        return HookRun((HookResult(ROW, HookOutcome.SKIPPED, "The commit message asks to skip the hooks."),), head)
+    config, ci = _usable(config, proposed)
+
+    changed = [change.new.path for change in changed_files(repository, repository.tree_of(base), head) if change.new]
+    own = _own_files(repository, head, upstream) if upstream else None
+    work = HookWork(
+        config=decode(config),
+        proposed_config=decode(proposed) if proposed not in (None, config) and HOOKS_PATH in changed else None,
+        skip=(*settings.skip, *ci.skip),
+        files=tuple(path for path in changed if own is None or path in own),
+        upstream_files=tuple(path for path in changed if own is not None and path not in own),
+        own=None if own is None else tuple(sorted(own)),
+        scripts=dict(_edited_scripts(repository, config, policy, head)) if policy else {},
+        submodules=ci.submodules,
+        timeout_seconds=settings.timeout_minutes * 60,
+        pass_env=settings.pass_env,
+    )
+    run = _ask_worker(site, head, work, folder)
+    run = replace(run, checked=head, fix_message=ci.autofix_commit_msg, autofix=settings.autofix and ci.autofix_prs)
+    if not run.autofix:
+        run = replace(run, results=tuple(map(_unfixed, run.results)))
+    outcomes = {result.outcome for result in run.results}
+    site.progress.update(ROW, next((outcome for outcome in _WORST_FIRST if outcome in outcomes), HookOutcome.SKIPPED))
+    return run
+
+
+def _usable(config: bytes, proposed: bytes | None) -> tuple[bytes, CiSettings]:
+    """A broken config protects nothing, and the change that mends it has to be able to pass."""
+    try:
+        return config, read_ci(config)
+    except BadInput:
+        if proposed is None or proposed == config:
+            raise
+        return proposed, read_ci(proposed)
+
+
+def _own_files(repository: Repository, head: CommitId, upstream: CommitId) -> set[str]:
+    """What differs from upstream's. A file that was imported into a folder is still upstream's."""
+    places = defaultdict(list)
+    for entry in repository.entries(upstream):
+        places[entry.object].append(f"/{entry.path}")
+    return {
+        entry.path for entry in repository.entries(head) if not f"/{entry.path}".endswith(tuple(places[entry.object]))
+    }
+
+
+def _edited_scripts(
+    repository: Repository, config: bytes, policy: CommitId, head: CommitId
+) -> Iterator[tuple[str, str]]:
+    """The programs of local hooks that `head` does not have as `policy` does."""
+    for entry in _entries(read_document(config, HOOKS_PATH).value):
+        words = entry.split()
+        for word in words[1:2] if words and _INTERPRETER.fullmatch(words[0]) else words[:1]:
+            path = posixpath.normpath(word)
+            script = None if path.startswith(("/", "..")) else repository.read(policy, path)
+            if script is not None and script != repository.read(head, path):
+                yield path, decode(script)
+
+
+def _entries(value: object) -> Iterator[str]:
+    if isinstance(value, dict) and isinstance(entry := value.get("entry"), str):
+        yield entry
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _entries(item)
+
+
+def _ask_worker(site: Site, head: CommitId, work: HookWork, folder: Path) -> HookRun:
+    site.progress.update(ROW, "waiting")
+    try:
+        with open_log(site, folder / "log.txt") as log, prepared(site, head, work, site.settings.wrapper) as worker:
+            listener = Listener(log, lambda phase: site.progress.update(ROW, "running", phase))
+            claim = run_here(worker, for_worker(site.environ, work.pass_env), listener, _BACKSTOP)
+        return hooks_from_json(claim if isinstance(claim, dict) else {"results": None}, "The hooks' result")
+    except (NoResult, SyncbotError, OSError) as error:
+        return HookRun((HookResult(ROW, HookOutcome.ERRORED, str(error)),))
+
+
+def _unfixed(result: HookResult) -> HookResult:
+    return replace(result, outcome=HookOutcome.FAILED) if result.outcome is HookOutcome.FIXED else result

@@ -1,0 +1,139 @@
+"""Starting a worker, here, behind a wrapper or on Slurm, and hearing it out."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from syncbot.model.history import CommitId
+from syncbot.model.jobs import JobOutcome
+from syncbot.process.log import Log
+from syncbot.process.secrets import redact
+from syncbot.process.supervise import describe, supervise
+from syncbot.runner import folders, source
+from syncbot.runner.site import Site
+from syncbot.runner.task import MARK, SOURCE, HookWork, JobWork, Task, write_task
+
+_LONGEST_MESSAGE = 256 << 20
+# The worker cuts its own output to the limit. This leaves room for its notes, so that the log is not cut twice.
+_LOG_SLACK = 1 << 11
+# Long enough for the worker to end its own tree and remove its checkout.
+GRACE = 10
+
+
+class NoResult(Exception):
+    """The worker never ran, or never said what came of it."""
+
+    def __init__(self, outcome: JobOutcome, detail: str) -> None:
+        super().__init__(detail)
+        self.outcome = outcome
+        self.detail = detail
+
+
+class Listener:
+    """Sorts what a worker prints into its log, its phases and its result. All of it is only a claim."""
+
+    def __init__(self, log: Log, on_phase: Callable[[str], None], watch: Callable[[], None] = lambda: None) -> None:
+        self.log = log
+        self.watch = watch
+        """Raises when the run has been interrupted."""
+        self.started = False
+        self.result: Any = None
+        self._on_phase = on_phase
+        self._line = bytearray()
+
+    def stdout(self, data: bytes) -> None:
+        *ends, rest = data.split(b"\n")
+        for end in ends:
+            self._hear(bytes(self._line) + end)
+            self._line.clear()
+        self._line += rest
+        if len(self._line) > (_LONGEST_MESSAGE if self._line.startswith(MARK) else 1 << 16):
+            self.log.write(bytes(self._line))
+            self._line.clear()
+
+    def lost(self, code: int) -> NoResult:
+        last = self.log.tail().rpartition("\n")[2].strip()
+        when = "gave no result" if self.started else f"never started: {last}" if last else "never started"
+        return NoResult(JobOutcome.ERRORED, f"the worker {describe(code)} and {when}")
+
+    def _hear(self, line: bytes) -> None:
+        try:
+            fields = dict(_redacted(json.loads(line.removeprefix(MARK)))) if line.startswith(MARK) else {}
+        except (ValueError, TypeError, RecursionError):
+            fields = {}
+        if "phase" in fields:
+            self.started = True
+            self._on_phase(str(fields["phase"])[:200])
+        elif "result" in fields:
+            self.result = fields["result"]
+        elif line.strip():
+            self.log.write(line + b"\n")
+
+
+@dataclass(frozen=True)
+class Worker:
+    """A task's folder, and the command that does it."""
+
+    folder: Path
+    argv: Sequence[str]
+
+
+@contextmanager
+def prepared(
+    site: Site, commit: CommitId, work: JobWork | HookWork, wrapper: Sequence[str], shared: bool = False
+) -> Iterator[Worker]:
+    """With `shared`, the folder is in the cache whatever else holds, since that is what a cluster's nodes can see."""
+    cache = site.cache.absolute()
+    # Another user can seldom enter the home folder that holds the cache.
+    with folders.temporary(None if wrapper and not shared else cache / "work") as folder:
+        source.pack(site.repository, commit, folder / SOURCE)
+        # A wrapper is for code that is not trusted, which must not fill the caches that other jobs use.
+        own_cache = cache / "wrapped" if wrapper else cache
+        own_cache.mkdir(parents=True, exist_ok=True)
+        write_task(Task(commit, str(own_cache), site.log_limit - _LOG_SLACK, work), folder)
+        if wrapper:
+            for path in (folder, *folder.rglob("*")):
+                path.chmod(0o755 if path.is_dir() else 0o644)
+        devices = work.devices.get("CUDA_VISIBLE_DEVICES", "") if isinstance(work, JobWork) else ""
+        words = [word.replace("{folder}", str(folder)).replace("{gpus}", devices) for word in wrapper]
+        python = (site.settings.python if wrapper or shared else None) or sys.executable
+        yield Worker(folder, [*words, python, "-P", "-m", "syncbot.cli.worker", str(folder)])
+
+
+@contextmanager
+def open_log(site: Site, path: Path) -> Iterator[Log]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file, closing(Log(file, site.log_limit)) as log:
+        yield log
+
+
+def run_here(worker: Worker, env: Mapping[str, str], listener: Listener, timeout: float) -> Any:
+    """The worker keeps its own time. `timeout` is for when it, or its wrapper, hangs."""
+    code = supervise(
+        worker.argv,
+        env=env,
+        cwd=worker.folder,
+        stdout=listener.stdout,
+        stderr=listener.log.write,
+        timeout=timeout,
+        watch=listener.watch,
+        grace=GRACE,
+        session=True,
+    )
+    if listener.result is not None:
+        return listener.result
+    raise NoResult(JobOutcome.TIMED_OUT, "the worker stopped answering") if code is None else listener.lost(code)
+
+
+def _redacted(value: Any) -> Any:
+    """The worker is never told our secrets, so it cannot mask one that a job found by itself."""
+    if isinstance(value, dict):
+        # A patch has to arrive byte for byte.
+        return {redact(key): item if key == "fix" else _redacted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted(item) for item in value]
+    return redact(value) if isinstance(value, str) else value

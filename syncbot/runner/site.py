@@ -1,0 +1,25 @@
+"""Where jobs and hooks are run from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from syncbot.config.coverage import CoverageSettings
+from syncbot.config.jobs import RunnerSettings
+from syncbot.git.repository import Repository
+from syncbot.model.progress import Progress
+
+
+@dataclass(frozen=True)
+class Site:
+    repository: Repository
+    environ: Mapping[str, str]
+    """The caller's whole environment. Project code sees only what `variables` lets through."""
+    cache: Path
+    settings: RunnerSettings
+    coverage: CoverageSettings
+    progress: Progress
+
+    @property
+    def log_limit(self) -> int:
+        return max(1 << 12, int(self.settings.log_megabytes * (1 << 20)))

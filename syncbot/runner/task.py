@@ -1,0 +1,89 @@
+"""The seam between syncbot and a worker: a folder goes in, and lines of JSON come out.
+
+The folder holds `task.json` and `source.git`. The worker writes its log to stderr, and its phases and its result to
+stdout. So it needs no right to write anywhere that syncbot reads, and any command that hands on both streams can
+stand in front of it: sudo, a container, srun.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from syncbot import __version__
+from syncbot.errors import BadInput
+from syncbot.model.history import CommitId, TreeId
+from syncbot.model.jobs import Job
+
+SOURCE = "source.git"
+# A wrapper may print a banner of its own on stdout.
+MARK = b"syncbot-worker: "
+_TASK = "task.json"
+
+
+@dataclass(frozen=True)
+class JobWork:
+    job: Job
+    tree: TreeId
+    path_fixes: tuple[str, ...]
+    """All that reading a coverage report needs of the `coverage` section."""
+    devices: Mapping[str, str] = field(default_factory=dict)
+    """The variables that give the job its GPUs. Empty when Slurm sets them."""
+    shard: int = 0
+    durations: Mapping[str, float] = field(default_factory=dict)
+    install_only: bool = False
+
+
+@dataclass(frozen=True)
+class HookWork:
+    config: str
+    """The text of the pre-commit config that applies, which need not be the checkout's."""
+    proposed_config: str | None
+    """The checkout's, if the change edits it."""
+    skip: tuple[str, ...]
+    files: tuple[str, ...]
+    """Changed files that the fork answers for."""
+    upstream_files: tuple[str, ...]
+    """Changed files that are identical to upstream's."""
+    own: tuple[str, ...] | None
+    """In a sync, every file that differs from upstream's. No other may be fixed."""
+    scripts: Mapping[str, str]
+    """The target branch's text of each hook script that the change edits or removes."""
+    submodules: bool
+    timeout_seconds: float
+    pass_env: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Task:
+    commit: CommitId
+    cache: str
+    log_limit: int
+    work: JobWork | HookWork
+
+
+def write_task(task: Task, folder: Path) -> None:
+    (folder / _TASK).write_text(json.dumps({"syncbot": __version__, **asdict(task)}))
+
+
+def read_task(folder: Path) -> Task:
+    try:
+        fields = json.loads((folder / _TASK).read_bytes())
+    except OSError as error:
+        advice = "The folder must be mounted in the container, or be on a disk that the cluster shares."
+        raise BadInput(f"Cannot read {folder / _TASK}: {error.strerror}.", advice) from None
+    if (version := fields.pop("syncbot")) != __version__:
+        raise BadInput(f"The worker is syncbot {__version__}, but {version} started it.", "Install the same version.")
+    work = _with_tuples(fields.pop("work"))
+    if "job" in work:
+        return Task(**fields, work=JobWork(job=Job(**_with_tuples(work.pop("job"))), **work))
+    return Task(**fields, work=HookWork(**work))
+
+
+def message(**fields: object) -> bytes:
+    return b"\n" + MARK + json.dumps(fields).encode() + b"\n"
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}

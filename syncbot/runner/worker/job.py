@@ -1,0 +1,111 @@
+"""One attempt at one job: set up, probe, run, and read the reports."""
+
+import json
+import os
+import re
+import shutil
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from syncbot.model.jobs import Job, JobOutcome, JobResult
+from syncbot.runner.task import JobWork
+from syncbot.runner.worker import interpreter, reports
+from syncbot.runner.worker.install import install
+from syncbot.runner.worker.probe import probe
+from syncbot.runner.worker.workspace import Halt, Ran, Workspace
+
+_PLUGIN = "syncbot_shard"
+
+
+def run_job(space: Workspace, work: JobWork) -> JobResult:
+    job, started = work.job, time.monotonic()
+    tracked = [entry.path for entry in space.repository.entries(work.tree)]
+    result = JobResult(job.name, job.digest, work.tree, JobOutcome.PASSED, uses=_named_paths(job, tracked))
+    try:
+        env = _set_up(space, work)
+        if work.install_only:
+            return result
+        if job.gpus:
+            space.line.phase("probing")
+            result = replace(result, device=probe(space, job, env))
+            space.line.log.note(f"device: {result.device}")
+        result = _run(space, work, env, tracked, result)
+    except Halt as halt:
+        result = replace(result, outcome=halt.outcome, detail=halt.detail)
+    return replace(result, seconds=round(time.monotonic() - started, 3))
+
+
+def _set_up(space: Workspace, work: JobWork) -> dict[str, str]:
+    job, env = work.job, dict(space.env)
+    if job.submodules:
+        space.fetch_submodules(job.timeout_seconds)
+    if job.install:
+        space.line.phase("installing")
+        env |= install(space, job, interpreter.find(space, job.python))
+    elif job.python:
+        env |= interpreter.preferring(space, interpreter.find(space, job.python))
+    if job.gpus:
+        given = work.devices or {"CUDA_VISIBLE_DEVICES": space.environ.get("CUDA_VISIBLE_DEVICES", "")}
+        env |= {**job.env, **given}
+    else:
+        # Left to itself, JAX's CUDA plugin prints a traceback on finding no device.
+        env |= {"JAX_PLATFORMS": "cpu", **job.env, "CUDA_VISIBLE_DEVICES": ""}
+    return env | _sharding(space, work, env) if job.shards > 1 else env
+
+
+def _sharding(space: Workspace, work: JobWork, env: Mapping[str, str]) -> dict[str, str]:
+    folder = space.root / "shard"
+    folder.mkdir()
+    shutil.copyfile(Path(__file__).with_name(f"{_PLUGIN}.py"), folder / f"{_PLUGIN}.py")
+    plan = {"shard": work.shard, "shards": work.job.shards, "durations": work.durations}
+    (folder / "plan.json").write_text(json.dumps(plan))
+    return {
+        "SYNCBOT_SHARD": str(work.shard + 1),
+        "SYNCBOT_SHARDS": str(work.job.shards),
+        "SYNCBOT_SHARD_PLAN": str(folder / "plan.json"),
+        "PYTEST_PLUGINS": ",".join(filter(None, (env.get("PYTEST_PLUGINS"), _PLUGIN))),
+        "PYTHONPATH": os.pathsep.join(filter(None, (env.get("PYTHONPATH"), str(folder)))),
+    }
+
+
+def _run(space: Workspace, work: JobWork, env: Mapping[str, str], tracked: list[str], result: JobResult) -> JobResult:
+    job = work.job
+    stale = reports.matching(space.checkout, job.reports)
+    space.line.phase(f"on {result.device}" if result.device else "")
+    space.line.log.note(f"$ {job.run.strip()}")
+    ran = space.bash(job.run, env, job.timeout_seconds)
+    found = reports.read(space.checkout, work, stale, tracked)
+    result = replace(
+        result,
+        code=ran.code,
+        tests=found.cases.tally if found.cases else reports.printed_tally(ran.output),
+        failures=tuple(found.cases.failures.values()) if found.cases else (),
+        durations=found.cases.durations if found.cases else {},
+        coverage=found.coverage if ran.code is not None else None,
+    )
+    outcome, detail = _judge(job, ran, result, found.faults)
+    return replace(result, outcome=outcome, detail=detail)
+
+
+def _judge(job: Job, ran: Ran, result: JobResult, faults: Sequence[str]) -> tuple[JobOutcome, str]:
+    if ran.code is None:
+        return JobOutcome.TIMED_OUT, f"still running after {job.timeout_seconds / 60:g} minutes"
+    # A report outranks an exit code of 0, which `|| true` can give.
+    if count := len(result.failures) or (result.tests.failed if result.tests and ran.code else 0):
+        return JobOutcome.FAILED, f"{count} test{'s' * (count > 1)} failed"
+    if ran.code:
+        return JobOutcome.FAILED, ran.ending
+    is_idle_shard = job.shards > 1 and result.tests and not result.tests.passed
+    return (JobOutcome.FAILED, faults[0]) if faults and not is_idle_shard else (JobOutcome.PASSED, "")
+
+
+def _named_paths(job: Job, tracked: Sequence[str]) -> tuple[str, ...]:
+    """The files and folders that the job's words stand for, as paths or as Python modules."""
+    words = {
+        word.removeprefix("./").rstrip("/") for word in re.findall(r"[\w./@+-]+", " ".join([job.run, *job.install]))
+    }
+    words |= {f"{word.replace('.', '/')}.py" for word in words}
+    paths = {*tracked, *(str(parent) for path in tracked for parent in PurePosixPath(path).parents)}
+    return tuple(sorted(words & paths - {"."}))

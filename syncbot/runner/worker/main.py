@@ -1,0 +1,44 @@
+"""Doing one task, and saying what came of it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO, Any
+
+from syncbot.formats.results import result_to_json
+from syncbot.process.log import Log
+from syncbot.process.tree import adopt_orphans
+from syncbot.runner.task import HookWork, Task, message, read_task
+from syncbot.runner.worker.job import run_job
+from syncbot.runner.worker.workspace import Line, opened
+
+
+def serve(
+    folder: Path, environ: Mapping[str, str], stdout: IO[bytes], stderr: IO[bytes], watch: Callable[[], None]
+) -> None:
+    def say(**fields: object) -> None:
+        stdout.write(message(**fields))
+        stdout.flush()
+
+    task = read_task(folder)
+    adopt_orphans()
+    log = Log(stderr, task.log_limit)
+    say(phase="checking out")
+    try:
+        result = _do(task, folder, environ, Line(log, lambda phase: say(phase=phase), watch))
+    finally:
+        log.close()
+    # Last of all, since whoever hears it may end us at once.
+    say(result=result)
+
+
+def _do(task: Task, folder: Path, environ: Mapping[str, str], line: Line) -> dict[str, Any]:
+    work = task.work
+    if isinstance(work, HookWork):
+        from syncbot.runner.worker.hooks import check
+
+        with opened(task, folder, environ, line, work.pass_env, exact=True) as space:
+            run = check(space, work, task.commit)
+        return asdict(run) | {"fix": run.fix.decode("latin-1")}
+    with opened(task, folder, environ, line, work.job.pass_env) as space:
+        return result_to_json(run_job(space, work))
