@@ -3,6 +3,7 @@ import os
 import pytest
 
 from syncbot.git.repository import Repository
+from tests.support.bot import Bot
 from tests.support.github import GitHubDouble
 from tests.support.repos import Repo
 
@@ -17,6 +18,20 @@ def upstream(tmp_path):
 @pytest.fixture
 def fork(upstream, tmp_path):
     return upstream.fork(tmp_path / "fork.git")
+
+
+@pytest.fixture
+def bot(fork, tmp_path):
+    """The command line, pointed at `fork` as a plain git remote."""
+    return Bot(tmp_path / "home", fork.url)
+
+
+@pytest.fixture
+def hosted_bot(bot, github, hosted):
+    """The command line, pointed at the fork on the GitHub double."""
+    bot.repo = "acme/project"
+    bot.env |= github.env
+    return bot
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
 from syncbot.errors import Unavailable
-from syncbot.git.repository import TIMEOUT, Repository, argument, decode
+from syncbot.git.repository import TIMEOUT, Damaged, Repository, argument, decode
 from syncbot.model.history import CommitId
 from syncbot.process.run import Finished, run
 from syncbot.process.secrets import conceal, known
@@ -106,7 +106,7 @@ def fetch(repository: Repository, remote: Remote, wanted: Mapping[str, str], opt
     command = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--stdin"]
     finished = _transport(repository, remote, [*command, *options, "--", remote.url], TIMEOUT, refspecs.encode())
     if finished.code:
-        raise _unreachable(remote, finished)
+        raise _unreachable(remote, finished, Damaged)
 
 
 def push(repository: Repository, remote: Remote, updates: Sequence[Update]) -> None:
@@ -132,9 +132,9 @@ def push(repository: Repository, remote: Remote, updates: Sequence[Update]) -> N
     raise (Refused if rejections else Unavailable)("\n".join([f"{what}:", *rejections, finished.complaint]))
 
 
-def _unreachable(remote: Remote, finished: Finished) -> Unavailable:
+def _unreachable(remote: Remote, finished: Finished, kind: type[Unavailable] = Unavailable) -> Unavailable:
     cause = finished.complaint.split("\n\n")[0]
-    return Unavailable(f"Cannot read {remote.url}: {cause}", "Check the address, the network and your credentials.")
+    return kind(f"Cannot read {remote.url}: {cause}", "Check the address, the network and your credentials.")
 
 
 def _transport(

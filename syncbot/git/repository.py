@@ -1,7 +1,9 @@
 """A bare repository of our own, in which git behaves the same for every user."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +42,10 @@ def argument(text: str) -> str:
     return os.fsdecode(encode(text))
 
 
+class Damaged(Unavailable):
+    """git failed in a way that a damaged repository of ours would explain."""
+
+
 @dataclass(frozen=True)
 class Repository:
     path: Path
@@ -75,11 +81,17 @@ class Repository:
 
     def _checked(self, args: Sequence[str], finished: Finished) -> Finished:
         if finished.code:
-            raise Unavailable(
+            raise Damaged(
                 f"git {args[0]} failed in {self.path}: {finished.complaint}",
                 "Check for a full disk. That folder is only a cache, and is safe to delete.",
             )
         return finished
+
+    @contextmanager
+    def scratch_index(self) -> Iterator[dict[str, str]]:
+        """The `env` that gives git an empty index of its own."""
+        with tempfile.TemporaryDirectory(prefix="index-", dir=self.path) as folder:
+            yield {"GIT_INDEX_FILE": f"{folder}/index"}
 
     def resolve(self, revision: str) -> CommitId | None:
         found = self.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
@@ -114,7 +126,7 @@ class Repository:
             end = stream.index(b"\n", start)
             size = stream[start:end].rpartition(b" ")[2]
             if not size.isdigit():
-                raise Unavailable(f"{self.path} lacks the object {name}.", "It is only a cache: delete it.")
+                raise Damaged(f"{self.path} lacks the object {name}.", "It is only a cache: delete it.")
             start = end + 1 + int(size) + 1
             found[name] = stream[end + 1 : start - 1]
         return found

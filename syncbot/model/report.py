@@ -1,14 +1,14 @@
 """Everything that a run found out about one sync or pull request. Renderers take nothing else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from syncbot.errors import Exit
+from syncbot.errors import Exit, SyncbotError
 from syncbot.model.coverage import CoverageDiff
 from syncbot.model.findings import Finding
-from syncbot.model.history import Candidate
+from syncbot.model.history import Candidate, CommitId
 from syncbot.model.jobs import HookResult, Job, JobResult
-from syncbot.model.sync import Advance
+from syncbot.model.sync import Advance, Blocker
 
 
 class Outcome(StrEnum):
@@ -31,6 +31,10 @@ class Problem:
     message: str
     advice: str = ""
 
+    @classmethod
+    def of(cls, error: SyncbotError) -> "Problem":
+        return cls(error.exit, error.message, error.advice)
+
 
 @dataclass(frozen=True)
 class JobReport:
@@ -52,6 +56,12 @@ class Report:
     candidate: Candidate | None = None
     advance: Advance | None = None
     """Only in a sync."""
+    upstream: str = ""
+    """Its name, in a sync."""
+    commit: CommitId | None = None
+    """A pull request's head, which differs from the candidate's when that is a merge."""
+    unmergeable: Blocker | None = None
+    """Why a pull request has no candidate."""
     hooks: tuple[HookResult, ...] = ()
     offered_fix: str = ""
     """The hooks' fixes as a patch, when they could not be pushed."""
@@ -63,7 +73,23 @@ class Report:
     pull_request: str | None = None
     source_url: str | None = None
     """Where the head's files are on the web: add `/PATH#L1-L2`."""
+    unlinked: frozenset[str] = frozenset()
+    """Paths whose lines are numbered differently at `source_url`."""
+
+    @classmethod
+    def of_error(cls, name: str, error: SyncbotError, advance: Advance | None = None) -> "Report":
+        return cls(name, Outcome.ERROR, problems=(Problem.of(error),), advance=advance)
+
+    @property
+    def blocker(self) -> Blocker | None:
+        return self.advance.blocker if self.advance else self.unmergeable
 
     @property
     def exit(self) -> Exit:
-        return max((problem.exit for problem in self.problems), default=Exit.OK)
+        return max([Exit.NEEDS_PERSON if self.blocker else Exit.OK, *(problem.exit for problem in self.problems)])
+
+    def noting(self, note: str) -> "Report":
+        return replace(self, notes=(*self.notes, note))
+
+    def blocked_by(self, blocker: Blocker) -> "Report":
+        return replace(self, outcome=Outcome.BLOCKED, unmergeable=blocker)

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: demo test test-integration lint format constraints
+
+demo: $(READY)
+	$(BIN)/syncbot demo
+
+test: $(READY)
+	$(BIN)/pytest -n auto --dist worksteal
+	cd library && ../$(BIN)/pytest -n auto --dist worksteal
+
+# Real Slurm, Gitea and act on loopback. It needs root.
+test-integration: $(READY)
+	.ci/install-tools
+	$(BIN)/pytest -m integration tests/integration
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+format: $(READY)
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+# Move every pin to its newest version that Python 3.11 can use.
+constraints: $(READY)
+	$(BIN)/uv pip compile --quiet --upgrade --extra dev --python-version 3.11 --no-header --no-annotate \
+		--output-file constraints.txt pyproject.toml
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@

@@ -1,0 +1,3 @@
+from syncbot.cli.main import main
+
+main()

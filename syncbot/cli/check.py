@@ -1,0 +1,36 @@
+from typing import Any
+
+import click
+
+from syncbot.cli.options import Options, shared_options
+from syncbot.cli.output import show
+from syncbot.errors import Exit
+from syncbot.flows.check_pulls import check_and_publish, check_only, new_heads, one_pull
+from syncbot.flows.local import check_commits
+from syncbot.render.as_json import checks_json
+
+
+@click.command("check")
+@click.option("--pr", type=click.IntRange(min=1), metavar="N", help="Check this pull request.")
+@click.option("--open-prs", is_flag=True, help="Check each open pull request whose head is new.")
+@click.option("--base", metavar="REV", help="Check this checkout's commits since REV.")
+@click.option("--head", metavar="REV", help="With --base, where they end. Default: HEAD.")
+@click.option("--dry-run", is_flag=True, help="Push and post nothing.")
+@shared_options("repo", "config", "out", "job", "retest")
+def command(pr: int | None, open_prs: bool, base: str | None, head: str | None, dry_run: bool, **shared: Any) -> Exit:
+    """Run pre-commit, the jobs and the coverage diff on a change."""
+    if [pr is not None, open_prs, base is not None].count(True) != 1:
+        raise click.UsageError("Give one of --pr N, --open-prs and --base REV.")
+    if head and base is None:
+        raise click.UsageError("--head goes with --base.")
+    options = Options(**shared)
+    if base is not None:
+        with options.context() as context:
+            reports = [check_commits(context, base, head or "HEAD")]
+        return show(options, context, reports, checks_json(reports))
+    step = check_only if dry_run else check_and_publish
+    with options.fork(alone=None if dry_run else f"check {pr}") as fork:
+        reports = [one_pull(fork, pr, step)] if pr else new_heads(fork, step)
+        if not reports:
+            fork.context.progress.say("No open pull request has a new head.")
+    return show(options, fork.context, reports, checks_json(reports))

@@ -1,0 +1,108 @@
+"""The options that commands share, and the context that they add up to."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from syncbot.cli.progress import progress_for
+from syncbot.errors import Exit
+from syncbot.flows.context import Context
+from syncbot.model.names import digest
+from syncbot.store.cache import Cache
+from syncbot.store.locks import Busy
+from syncbot.store.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from syncbot.flows.project import Fork
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_OPTIONS = {
+    "repo": click.option(
+        "--repo",
+        metavar="URL|PATH|OWNER/NAME",
+        help="The fork. Default: GITHUB_REPOSITORY, else this checkout's origin.",
+    ),
+    "config": click.option(
+        "--config",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="Default: .github/syncbot.yml on the fork's default branch.",
+    ),
+    "out": click.option(
+        "--out",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="The run folder, for report.md, report.html and logs. Default: a new one in the cache.",
+    ),
+    "job": click.option("--job", multiple=True, metavar="NAME", help="Run only these jobs. Then nothing lands."),
+    "retest": click.option("--retest", is_flag=True, help="Run again even what has a stored result."),
+    "quiet": click.option("--quiet", "-q", is_flag=True, help="Print only what needs a person."),
+    "json": click.option("--json", is_flag=True, help="Print the result as one JSON document."),
+}
+
+
+def shared_options(*names: str) -> Callable[[F], F]:
+    """Add the named options, and the two that every command has. They arrive as keywords for `Options`."""
+
+    def decorate(function: F) -> F:
+        for name in reversed((*names, "quiet", "json")):
+            function = _OPTIONS[name](function)
+        return function
+
+    return decorate
+
+
+@dataclass(frozen=True)
+class Options:
+    repo: str | None = None
+    config: Path | None = None
+    out: Path | None = None
+    job: tuple[str, ...] = ()
+    retest: bool = False
+    quiet: bool = False
+    json: bool = False
+
+    @contextmanager
+    def context(self) -> Iterator[Context]:
+        """Progress is shown for as long as this is open."""
+        cache = Cache(_cache_root())
+        folder = RunFolder(lambda: self.out or cache.new_run_path())
+        if self.out:
+            folder.make()
+        with progress_for(self.quiet) as progress:
+            yield Context(
+                dict(os.environ), Path.cwd(), cache, folder, progress, self.repo, self.config, self.job, self.retest
+            )
+
+    @contextmanager
+    def fork(self, alone: str | None = None) -> Iterator["Fork"]:
+        """With `alone`, no other run on this machine does that work on the same fork at the same time."""
+        from syncbot.flows.project import open_fork, open_fork_host
+
+        with self.context() as context:
+            host = open_fork_host(context)
+            if alone is None:
+                yield open_fork(context, host)
+                return
+            try:
+                with context.cache.alone(digest([host.remote.key, alone])):
+                    yield open_fork(context, host)
+            except Busy:
+                # Under cron an overlap is routine, and needs nobody.
+                if self.quiet and not self.json:
+                    raise click.exceptions.Exit(Exit.UNAVAILABLE) from None
+                raise
+
+
+def _cache_root() -> Path:
+    if chosen := os.environ.get("SYNCBOT_CACHE_DIR"):
+        return Path(chosen).expanduser().resolve()
+    import platformdirs
+
+    return platformdirs.user_cache_path("syncbot")

@@ -1,0 +1,48 @@
+"""Showing reports: on stdout, in the run folder, and to GitHub Actions."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+
+from syncbot.cli.options import Options
+from syncbot.errors import Exit
+from syncbot.flows.context import Context
+from syncbot.model.report import Report
+from syncbot.process.secrets import redact
+from syncbot.render.report import whole
+from syncbot.render.terminal import terminal
+from syncbot.render.verdict import summary
+
+
+def show(options: Options, context: Context, reports: Sequence[Report], document: Mapping[str, Any]) -> Exit:
+    """`document` is the JSON form of `reports`. Returns the exit code."""
+    if context.folder.used:
+        _write_reports(context, reports)
+    if context.environ.get("GITHUB_ACTIONS") == "true":
+        from syncbot.cli.actions import tell_actions
+
+        tell_actions(context, reports, document)
+    shown = [report for report in reports if report.exit or not options.quiet]
+    if options.json:
+        print_json(document)
+    elif shown:
+        click.echo(redact(terminal([block for report in shown for block in whole(report)])))
+        if context.folder.used:
+            click.echo(f"\nFull report: {context.folder.path / 'report.html'}")
+    return max((report.exit for report in reports), default=Exit.OK)
+
+
+def print_json(document: Mapping[str, Any]) -> None:
+    click.echo(redact(json.dumps(document, indent=2)))
+
+
+def _write_reports(context: Context, reports: Sequence[Report]) -> None:
+    from syncbot.render.html import page
+    from syncbot.render.markdown import markdown
+
+    blocks = [block for report in reports for block in whole(report)]
+    title = "; ".join(f"{report.name}: {summary(report)}" for report in reports[:3])
+    context.folder.write("report.md", redact(markdown(blocks)).encode())
+    context.folder.write("report.html", redact(page(f"syncbot: {title}", blocks)).encode())

@@ -1,0 +1,49 @@
+import json
+from typing import Any
+
+import click
+
+from syncbot.cli.actions import set_outputs
+from syncbot.cli.options import Options, shared_options
+from syncbot.cli.output import print_json
+from syncbot.errors import Exit
+from syncbot.flows.stage_plan import Planner
+from syncbot.model.report import Outcome
+from syncbot.render.as_json import VERSION
+from syncbot.render.terminal import inert
+
+
+@click.command("plan")
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--pr", type=click.IntRange(min=1), metavar="N", help="Plan this pull request, not the syncs.")
+@click.option("--baseline", is_flag=True, help="Plan the default branch's baseline, not the syncs.")
+@click.option("--to", metavar="REV", help="Go no further than this upstream commit.")
+@shared_options("repo", "config", "out", "retest")
+def command(names: tuple[str, ...], pr: int | None, baseline: bool, to: str | None, **shared: Any) -> Exit:
+    """First stage: prepare, run pre-commit, and list the jobs to run.
+
+    It needs only read access, and writes the run folder that `run-job` and `publish` read.
+    """
+    options = Options(**shared)
+    if [bool(names or to), pr is not None, baseline].count(True) > 1:
+        raise click.UsageError("Plan syncs, --pr N or --baseline, one at a time.")
+    reports = []
+    with options.fork() as fork:
+        planner = Planner(fork)
+        if pr:
+            planner.add_pull(pr)
+        elif baseline:
+            planner.add_baseline()
+        else:
+            reports = planner.add_syncs(names, to)
+        planner.write(to)
+    errors = [(report.name, report.problems[0]) for report in reports if report.outcome is Outcome.ERROR]
+    for name, problem in errors:
+        click.echo(inert(f"{name}: {problem.message}\n  {problem.advice}".strip()), err=True)
+    set_outputs(fork.context, {"matrix": json.dumps(planner.matrix)})
+    if options.json:
+        print_json({"version": VERSION, "out": str(fork.context.folder.path), "matrix": planner.matrix})
+    elif not options.quiet:
+        jobs = "".join(f"\n  {job['id']}  {job['name']}" for job in planner.matrix)
+        click.echo(inert(f"Planned in {fork.context.folder.path}. Jobs to run:{jobs or ' none.'}"))
+    return max((problem.exit for _, problem in errors), default=Exit.OK)

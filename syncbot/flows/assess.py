@@ -1,0 +1,70 @@
+"""From evidence to a report with a verdict."""
+
+from dataclasses import replace
+
+from syncbot.flows.change import Change
+from syncbot.flows.coverage_diff import diff_coverage
+from syncbot.flows.project import Project
+from syncbot.flows.trials import Evidence, Side, Trial, place
+from syncbot.git.repository import decode
+from syncbot.judge.triage import attribute
+from syncbot.judge.verdict import objections
+from syncbot.model.coverage import Coverage, CoverageDiff
+from syncbot.model.jobs import HookOutcome, HookResult
+from syncbot.model.report import JobReport, Outcome, Report
+
+
+def assess(project: Project, draft: Report, evidence: Evidence) -> Report:
+    """Fill `draft` in. Its outcome becomes `passed` or `failed`."""
+    change = evidence.change
+    report = replace(
+        draft,
+        candidate=change.candidate,
+        hooks=_hooks(evidence),
+        offered_fix="" if evidence.took_fixes else decode(evidence.hooks.fix),
+        jobs=tuple(_job(project, change, trial) for trial in evidence.trials),
+        coverage=_coverage(project, evidence),
+    )
+    if project.skips_jobs:
+        report = report.noting(f"Only {len(project.jobs)} of {len(project.policy.jobs)} jobs were selected.")
+    problems = objections(report)
+    return replace(report, outcome=Outcome.FAILED if problems else Outcome.PASSED, problems=problems)
+
+
+def _hooks(evidence: Evidence) -> tuple[HookResult, ...]:
+    """A fix that the change did not take has fixed nothing."""
+    unfixed = () if evidence.took_fixes else (HookOutcome.FIXED,)
+    return tuple(
+        replace(result, outcome=HookOutcome.FAILED) if result.outcome in unfixed else result
+        for result in evidence.hooks.results
+    )
+
+
+def _job(project: Project, change: Change, trial: Trial) -> JobReport:
+    result = trial.runs["head"]
+    if trial.is_red:
+        on_upstream = result if change.upstream == change.head else trial.runs.get("upstream")
+        result = attribute(result, trial.runs.get("base"), on_upstream)
+    if "head" not in trial.fresh:
+        return JobReport(trial.job, result, reused=True)
+    log = project.context.folder.path / place(change, trial.job) / "log.txt"
+    return JobReport(trial.job, result, log=str(log) if log.exists() else "")
+
+
+def _coverage(project: Project, evidence: Evidence) -> CoverageDiff | None:
+    def measured(side: Side) -> dict[str, Coverage]:
+        results = ((trial.job.name, trial.runs.get(side)) for trial in evidence.trials)
+        return {name: result.coverage for name, result in results if result and result.coverage is not None}
+
+    change = evidence.change
+    if not (head_jobs := measured("head")):
+        return None
+    return diff_coverage(
+        project.repository,
+        project.policy.coverage,
+        base=change.base,
+        head=change.head,
+        base_jobs=measured("base"),
+        head_jobs=head_jobs,
+        upstream=change.upstream,
+    )

@@ -1,0 +1,86 @@
+"""What gets checked. A sync, a pull request and local commits differ only in how this is made."""
+
+from dataclasses import dataclass, replace
+
+from syncbot.errors import BadInput
+from syncbot.git.diff import changed_files
+from syncbot.git.merge import Merger
+from syncbot.git.objects import Objects
+from syncbot.git.repository import Repository
+from syncbot.git.trees import Trees
+from syncbot.model.history import Candidate, CommitId, TreeId
+from syncbot.model.jobs import HookRun
+from syncbot.model.sync import Blocker, Reason, Way
+
+FIX_TRAILER = "Syncbot-Fix: pre-commit"
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    base: CommitId | None
+    """The target branch's tip."""
+    since: CommitId | None
+    """Where the proposed commits left the target branch."""
+    tip: CommitId
+    """The newest proposed commit. Hooks run on it, and their fixes go on top of it."""
+    head: CommitId
+    """What jobs run on: `tip`, merged with `base` if that has moved on."""
+    upstream: CommitId | None = None
+    """In a sync, plain upstream as far as it is taken."""
+    takes_fixes: bool = False
+
+    @property
+    def candidate(self) -> Candidate:
+        return Candidate(self.base, self.head)
+
+
+def proposed_change(
+    repository: Repository, name: str, base: CommitId, tip: CommitId, takes_fixes: bool = False
+) -> Change | Blocker:
+    """`tip` as it would be once merged, so that the target's own progress is never blamed on it."""
+    since = repository.merge_base(base, tip)
+    if since is None:
+        way = Way("In a shallow clone", "git fetch --unshallow")
+        return Blocker(Reason.UNRELATED, f"{name} shares no history with its base.", ways_out=(way,))
+    if since == base:
+        return Change(name, base, since, tip, tip, takes_fixes=takes_fixes)
+    with Objects.open(repository) as objects:
+        merged = Merger(Trees(objects), repository.tree_of(base)).merge_commits(base, tip)
+    if not merged.clean:
+        way = Way("Fix it", "merge the target branch into it, resolve the conflicts and push")
+        return Blocker(Reason.CONFLICT, f"{name} conflicts with its base.", None, merged.paths, ways_out=(way,))
+    head = repository.commit(merged.tree, [base, tip], f"Merge {name}")
+    return Change(name, base, since, tip, head, takes_fixes=takes_fixes)
+
+
+def with_fixes(repository: Repository, change: Change, hooks: HookRun) -> Change:
+    """The change with the hooks' fixes as one more commit, or unchanged if it cannot take them."""
+    is_sync = change.upstream is not None
+    if not (hooks.fix and change.takes_fixes and (is_sync or hooks.autofix_prs)):
+        return change
+    tip = repository.commit(_patched(repository, change.tip, hooks.fix), [change.tip], _message(hooks))
+    if change.head == change.tip or change.base is None:
+        return replace(change, tip=tip, head=tip)
+    fixed = proposed_change(repository, change.name, change.base, tip, takes_fixes=True)
+    return fixed if isinstance(fixed, Change) else change
+
+
+def _message(hooks: HookRun) -> str:
+    return f"{hooks.fix_message.strip()}\n\n{FIX_TRAILER}"
+
+
+def _patched(repository: Repository, commit: CommitId, patch: bytes) -> TreeId:
+    with repository.scratch_index() as index:
+        repository.git("read-tree", commit, env=index)
+        applied = repository.attempt("apply", "--cached", "--whitespace=nowarn", stdin=patch, env=index)
+        if applied.code:
+            raise BadInput(f"The hooks' fix does not apply to {commit[:8]}: {applied.complaint}")
+        tree = TreeId(repository.text("write-tree", env=index))
+    # Hooks are project code, and this commit is pushed with the write token.
+    for file in changed_files(repository, commit, tree):
+        old, new = file.old, file.new
+        is_edit = old and new and old.path == new.path and old.is_regular and new.is_regular
+        if not is_edit or file.path.lower().startswith(".github/"):
+            raise BadInput(f"The hooks' fix touches {file.path}, but may only edit regular files outside .github/.")
+    return tree

@@ -1,0 +1,39 @@
+"""What the command line hands to every flow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from syncbot.errors import BadInput
+from syncbot.git.checkout import Checkout
+from syncbot.model.progress import Progress
+from syncbot.store.cache import Cache
+from syncbot.store.run_folder import RunFolder
+
+
+@dataclass(frozen=True)
+class Context:
+    environ: Mapping[str, str]
+    cwd: Path
+    cache: Cache
+    folder: RunFolder
+    progress: Progress
+    repo: str | None = None
+    config: Path | None = None
+    job_patterns: tuple[str, ...] = ()
+    retest: bool = False
+
+    def checkout(self) -> Checkout:
+        checkout = Checkout.around(self.cwd, self.environ)
+        if checkout is None:
+            raise BadInput(f"{self.cwd} is not in a git checkout.", "Run this inside one.")
+        return checkout
+
+    def fork_address(self) -> str:
+        if address := self.repo or self.environ.get("GITHUB_REPOSITORY"):
+            return address
+        checkout = Checkout.around(self.cwd, self.environ)
+        if origin := checkout and checkout.remote_url("origin"):
+            return origin
+        cause = "This checkout has no remote named origin" if checkout else f"{self.cwd} is not in a git checkout"
+        raise BadInput(f"{cause}, so the fork is unknown.", "Name it with --repo URL, PATH or OWNER/NAME.")

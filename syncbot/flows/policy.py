@@ -1,0 +1,50 @@
+"""The rules of a run. They come from the target branch or the command line, never from the change under test."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from syncbot.config.codecov import CODECOV_PATHS, read_codecov
+from syncbot.config.coverage import CoverageSettings
+from syncbot.config.document import MAX_BYTES
+from syncbot.config.matrix import expand
+from syncbot.config.schema import CONFIG_PATH, Config, read_config
+from syncbot.errors import BadInput
+from syncbot.flows.context import Context
+from syncbot.model.jobs import Job
+
+POLICY_PATHS = (CONFIG_PATH, *CODECOV_PATHS)
+
+
+@dataclass(frozen=True)
+class Policy:
+    config: Config
+    jobs: tuple[Job, ...]
+    coverage: CoverageSettings | None
+    files: Mapping[str, bytes]
+    """What it was read from, for a later stage to read again."""
+
+    @property
+    def is_configured(self) -> bool:
+        return CONFIG_PATH in self.files
+
+
+def read_policy(context: Context, files: Mapping[str, bytes]) -> Policy:
+    """`files` are the target branch's copies of `POLICY_PATHS`. `--config` stands in for the first."""
+    if context.config:
+        files = {**files, CONFIG_PATH: _read_given(context)}
+    config = read_config(files.get(CONFIG_PATH, b""), str(context.config or CONFIG_PATH))
+    coverage = config.coverage
+    if coverage is None and (path := next((path for path in CODECOV_PATHS if path in files), None)):
+        coverage, warnings = read_codecov(files[path], path)
+        for warning in warnings:
+            context.progress.warn(warning)
+    return Policy(config, expand(config.jobs), coverage, files)
+
+
+def _read_given(context: Context) -> bytes:
+    assert context.config
+    try:
+        with (context.cwd / context.config).open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"Cannot read {context.config}: {error.strerror}.", "Check the path after --config.") from None

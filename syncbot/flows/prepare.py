@@ -1,0 +1,58 @@
+"""PREPARE for a sync: fetch, and let the strategy make a candidate. It runs no project code."""
+
+import re
+
+from syncbot.errors import BadInput
+from syncbot.flows.change import Change
+from syncbot.flows.project import Fork
+from syncbot.flows.syncs import Sync, last_position
+from syncbot.model.history import CommitId
+from syncbot.model.report import Outcome, Report
+from syncbot.sync.prepare import Prepared, Tips, prepare
+
+
+def prepare_sync(fork: Fork, sync: Sync, to: str | None = None) -> Prepared:
+    target = sync.target
+    fork.fetch_branches(target.branch, sync.proposal_branch)
+    fork.mirror.fetch(sync.upstream, {target.upstream_ref: target.upstream_tip})
+    position = last_position(fork, sync)
+    tips = Tips(
+        fork=fork.listing.branch(target.branch),
+        pending=fork.listing.branch(sync.proposal_branch),
+        last_seen=position.upstream_tip if position else None,
+    )
+    return prepare(fork.repository, target, tips, _resolve(fork, sync, to) if to else None)
+
+
+def change_of(fork: Fork, sync: Sync, prepared: Prepared) -> Change:
+    assert prepared.candidate
+    base, head = prepared.candidate.base, prepared.candidate.head
+    # A fix commit would take the branch off upstream's own history, which these two strategies exist to follow.
+    takes_fixes = fork.policy.config.pre_commit.autofix and sync.rule.strategy not in ("fast-forward", "reset")
+    return Change(sync.name, base, base, head, head, prepared.advance.reached, takes_fixes)
+
+
+def draft_of(sync: Sync, prepared: Prepared) -> Report:
+    """What is known before any check has run."""
+    advance = prepared.advance
+    outcome = Outcome.BEHIND if prepared.candidate or advance.remaining else Outcome.UP_TO_DATE
+    return Report(
+        sync.name,
+        Outcome.BLOCKED if advance.blocker and not prepared.candidate else outcome,
+        base_label=sync.target.branch,
+        head_label=sync.proposal_branch,
+        candidate=prepared.candidate,
+        advance=advance,
+        upstream=sync.upstream_name,
+    )
+
+
+def _resolve(fork: Fork, sync: Sync, revision: str) -> CommitId:
+    """A revision in upstream's terms: an id, a branch or a tag, with any `~` and `^` after it."""
+    name, steps = re.fullmatch(r"(?s)([^~^]*)(.*)", revision).groups()  # type: ignore[union-attr]
+    refs = (f"{prefix}{name}" for prefix in ("", "refs/", "refs/tags/", "refs/heads/"))
+    start = next(filter(None, map(sync.listing.commit, refs)), name)
+    commit = fork.repository.resolve(start + steps) if re.fullmatch("[0-9a-fA-F]{4,}", start) else None
+    if commit is None:
+        raise BadInput(f"--to {revision} is not in the history of upstream's {sync.target.upstream_ref}.")
+    return commit

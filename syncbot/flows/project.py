@@ -1,0 +1,102 @@
+"""The repository that a run works on: its objects, its rules and its stored results."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TypeVar
+
+from syncbot.config.matrix import select
+from syncbot.errors import NeedsPerson, Unavailable
+from syncbot.flows.context import Context
+from syncbot.flows.policy import POLICY_PATHS, Policy, read_policy
+from syncbot.git.remote import Listing, Refused, Update, list_refs, push
+from syncbot.git.repository import Damaged, Repository
+from syncbot.hosts.host import Host
+from syncbot.hosts.locate import open_host
+from syncbot.model.jobs import Job
+from syncbot.store.mirror import Mirror
+from syncbot.store.results import RESULTS_REF, Results
+
+T = TypeVar("T")
+
+
+@dataclass
+class Project:
+    context: Context
+    repository: Repository
+    policy: Policy
+    results: Results
+    reuses_candidates: bool = field(default=True, kw_only=True)
+    """False at a person's terminal, where checking the same commit again means that they want it run again."""
+
+    @cached_property
+    def jobs(self) -> tuple[Job, ...]:
+        """Those that `--job` leaves."""
+        patterns = self.context.job_patterns
+        return select(self.policy.jobs, patterns) if patterns else self.policy.jobs
+
+    @property
+    def skips_jobs(self) -> bool:
+        return len(self.jobs) < len(self.policy.jobs)
+
+    def save_results(self) -> None:
+        try:
+            self.results.save()
+        except Unavailable as error:
+            self.context.progress.warn(f"Results were not stored, so the next run will redo this work. {error.message}")
+
+
+@dataclass
+class Fork(Project):
+    host: Host
+    mirror: Mirror
+    listing: Listing
+
+    def refresh(self) -> None:
+        self.listing = list_refs(self.repository, self.host.remote)
+
+    def fetch_branches(self, *branches: str) -> None:
+        self.mirror.fetch(self.host.remote, {f"refs/heads/{name}": self.listing.branch(name) for name in branches})
+
+    def push(self, updates: Sequence[Update]) -> None:
+        try:
+            push(self.repository, self.host.remote, updates)
+        except Refused as refusal:
+            raise Refused(refusal.message, self.host.advice(refusal.message) or refusal.advice) from None
+        refs = {**self.listing.refs, **{update.ref: update.new for update in updates}}
+        self.listing = replace(self.listing, refs={ref: tip for ref, tip in refs.items() if tip})
+
+    def mending(self, step: Callable[[], T]) -> T:
+        return _mending(self.mirror, self.context, step)
+
+
+def open_fork_host(context: Context) -> Host:
+    return open_host(context.fork_address(), context.environ, context.cwd, context.progress.warn)
+
+
+def open_fork(context: Context, host: Host) -> Fork:
+    mirror = Mirror(context.cache, host.remote, context.environ)
+    listing = list_refs(mirror.repository, host.remote)
+    branch = listing.default_branch
+    tip = listing.branch(branch) if branch else None
+    if tip is None and not context.config:
+        raise NeedsPerson(
+            f"{host.remote.url} has no default branch to read the config from.",
+            "Push one, or point its HEAD at a branch that exists, or pass --config FILE.",
+        )
+    files = _mending(
+        mirror, context, lambda: mirror.read(host.remote, f"refs/heads/{branch}", tip, POLICY_PATHS) if tip else {}
+    )
+    results = Results(mirror, host.remote, listing.commit(RESULTS_REF), context.progress)
+    return Fork(context, mirror.repository, read_policy(context, files), results, host, mirror, listing)
+
+
+def _mending(mirror: Mirror, context: Context, step: Callable[[], T]) -> T:
+    """Every step can be run twice, so one that met a damaged cache runs again on a new one."""
+    try:
+        return step()
+    except Damaged:
+        if not mirror.mend():
+            raise
+    context.progress.say("The cached mirror was damaged, and has been fetched again.")
+    return step()

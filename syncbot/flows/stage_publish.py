@@ -1,0 +1,152 @@
+"""`syncbot publish`: rebuild each candidate, and believe the run folder only where it speaks of that very tree."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from syncbot.errors import BadInput
+from syncbot.flows.announce import announce
+from syncbot.flows.assess import assess
+from syncbot.flows.change import Change, with_fixes
+from syncbot.flows.plan import Item, Plan, is_withheld, read_plan
+from syncbot.flows.prepare import change_of, draft_of, prepare_sync
+from syncbot.flows.project import Fork
+from syncbot.flows.publish import Attempt, declined, is_sync_pull, publish_sync
+from syncbot.flows.pulls import Trust, prepare_pull, publish_evidence, publish_verdict, vet
+from syncbot.flows.sync import guarded, idle_report, settle
+from syncbot.flows.syncs import Sync, find_syncs
+from syncbot.flows.tags import copy_tags
+from syncbot.flows.trials import Evidence, Side, Trial, commits, hooks_place, place, recall, remember, remember_hooks
+from syncbot.formats.documents import TooNew, hooks_from_json
+from syncbot.formats.results import result_from_json
+from syncbot.git.remote import Moved
+from syncbot.model.jobs import HookRun, Job, JobOutcome, JobResult
+from syncbot.model.report import Outcome, Report
+from syncbot.model.sync import Blocker
+
+
+def publish_plan(fork: Fork, head: str | None) -> list[Report]:
+    """With `head`, the folder comes from a pull request's own run, and can speak for nothing but that commit."""
+    plan = read_plan(fork.context.folder)
+    if head and (len(plan.items) > 1 or any(item.kind != "pull" or item.pinned != head for item in plan.items)):
+        raise BadInput(f"The run folder is not about a pull request at {head[:12]}, so nothing was published.")
+    others = [item for item in plan.items if item.kind != "sync"]
+    reports = [fork.mending(partial(_pull if item.kind == "pull" else _baseline, fork, item)) for item in others]
+    return reports + _syncs(fork, plan)
+
+
+def _syncs(fork: Fork, plan: Plan) -> list[Report]:
+    items = {item.name: item for item in plan.items if item.kind == "sync"}
+    if not items:
+        return []
+    syncs = find_syncs(fork, list(items))
+    reports = [guarded(fork, sync, lambda sync: _sync(fork, sync, items[sync.name], plan.to)) for sync in syncs]
+    settle(fork, syncs, reports)
+    return reports
+
+
+def _sync(fork: Fork, latest: Sync, item: Item, to: str | None) -> Report:
+    if item.change is None and (idle := idle_report(fork, latest)):
+        return copy_tags(fork, latest, idle)
+    # Upstream may have moved on since the plan. What was tested is still good, if it is still upstream's.
+    target = latest.target
+    fork.mirror.fetch(latest.upstream, {target.upstream_ref: target.upstream_tip})
+    pinned = fork.repository.resolve(item.pinned)
+    if pinned is None or not fork.repository.is_ancestor(pinned, target.upstream_tip):
+        raise _stale(item.name)
+    sync = replace(latest, target=replace(target, upstream_tip=pinned))
+    prepared = prepare_sync(fork, sync, to)
+    if report := declined(fork, sync, prepared):
+        prepared = replace(prepared, candidate=None)
+    elif prepared.candidate:
+        report = assess(fork, draft_of(sync, prepared), _evidence(fork, change_of(fork, sync, prepared), item))
+    return copy_tags(fork, sync, publish_sync(fork, sync, Attempt(prepared, report or draft_of(sync, prepared))))
+
+
+def _pull(fork: Fork, item: Item) -> Report:
+    if not (item.name.isascii() and item.name.isdigit() and len(item.name) < 10):
+        raise BadInput("The run folder names no pull request by its number.")
+    request = fork.host.pull_request(int(item.name))
+    if request.head != item.pinned or is_sync_pull(request):
+        raise _stale(f"#{request.number}")
+    pull = vet(fork, request)
+    change = prepare_pull(fork, pull, item.change.base if item.change else None)
+    if isinstance(change, Blocker):
+        return publish_verdict(fork, pull, pull.draft.blocked_by(change))
+    return publish_evidence(fork, pull, _evidence(fork, change, item, pull.trust))
+
+
+def _baseline(fork: Fork, item: Item) -> Report:
+    fork.fetch_branches(item.name)
+    tip, commit = fork.listing.branch(item.name), fork.repository.resolve(item.pinned)
+    if not tip or not commit or not fork.repository.is_ancestor(commit, tip):
+        raise _stale(item.name)
+    change = Change(item.name, None, None, commit, commit)
+    evidence = Evidence(change, HookRun(), False, _trials(fork, change, Trust.MEMBER))
+    fork.results.mark_baseline(fork.repository.tree_of(commit), commit)
+    fork.save_results()
+    report = assess(fork, Report(item.name, Outcome.PASSED, head_label=item.name), evidence)
+    announce(fork, report, commit, None)
+    return report
+
+
+def _evidence(fork: Fork, change: Change, item: Item, trust: Trust = Trust.MEMBER) -> Evidence:
+    name = f"{hooks_place(change)}/result.json"
+    document = fork.context.folder.read_json(name)
+    if item.change is None or (item.change.base, item.change.upstream) != (change.base, change.upstream):
+        raise _stale(change.name)
+    if document is None:
+        raise BadInput(f"The run folder has no {name}.", "Hand on the whole folder that `syncbot plan` wrote.")
+    hooks = hooks_from_json(document, name)
+    fixed = with_fixes(fork.repository, change, hooks)
+    if fixed.head != item.change.head:
+        raise _stale(change.name)
+    remember_hooks(fork, change, hooks)
+    return Evidence(fixed, hooks, fixed != change, _trials(fork, fixed, trust))
+
+
+def _trials(fork: Fork, change: Change, trust: Trust) -> tuple[Trial, ...]:
+    trials = []
+    for trial in recall(fork, change, fork.jobs):
+        for side in commits(change):
+            if result := _claimed(fork, change, trial.job, side):
+                trial = trial.with_run(side, result)
+        trials.append(trial)
+    remember(fork, change, trials)
+    return tuple(_complete(fork, change, trials, trust))
+
+
+def _claimed(fork: Fork, change: Change, job: Job, side: Side) -> JobResult | None:
+    name = f"{place(change, job, side)}/result.json"
+    try:
+        document = fork.context.folder.read_json(name)
+        result = None if document is None else result_from_json(document)
+    except TooNew:
+        raise
+    except BadInput as error:
+        fork.context.progress.warn(f"{name} was left out: {error.message}")
+        return None
+    expected = (job.name, job.digest, fork.repository.tree_of(commits(change)[side]))
+    if result and (result.name, result.digest, result.tree) != expected:
+        fork.context.progress.warn(f"{name} was left out: it is about another tree or job.")
+        return None
+    return result
+
+
+def _complete(fork: Fork, change: Change, trials: Sequence[Trial], trust: Trust) -> list[Trial]:
+    """Missing evidence is not a pass."""
+    tree = fork.repository.tree_of(change.head)
+    completed = []
+    for trial in trials:
+        job = trial.job
+        if is_withheld(job, trust):
+            waiting = JobResult(job.name, job.digest, tree, JobOutcome.UNAVAILABLE, "a maintainer must approve first")
+            trial = Trial(job).with_run("head", waiting)
+        elif "head" not in trial.runs:
+            trial = trial.with_run("head", JobResult(job.name, job.digest, tree, JobOutcome.ERRORED, "no result came"))
+        completed.append(trial)
+    return completed
+
+
+def _stale(name: str) -> Moved:
+    return Moved(f"{name} has moved since the plan, so its results were not published.", "Run again from the plan.")

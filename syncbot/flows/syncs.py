@@ -1,0 +1,122 @@
+"""Which syncs the config and the remotes call for, and whether each has anything to do. It needs no history."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from syncbot import __version__
+from syncbot.config.schema import CONFIG_PATH
+from syncbot.config.section import suggestion
+from syncbot.config.syncs import SyncRule
+from syncbot.errors import BadInput, SyncbotError
+from syncbot.flows.project import Fork
+from syncbot.git.remote import Listing, Remote, list_refs
+from syncbot.hosts.locate import open_remote, remote_name
+from syncbot.model.names import digest
+from syncbot.model.report import Report
+from syncbot.model.sync import Advance
+from syncbot.store.results import Position
+from syncbot.sync.targets import Target, targets
+
+
+@dataclass(frozen=True)
+class Sync:
+    target: Target
+    upstream: Remote
+    upstream_name: str
+    listing: Listing
+    """Upstream's."""
+
+    @property
+    def name(self) -> str:
+        return self.target.name
+
+    @property
+    def rule(self) -> SyncRule:
+        return self.target.rule
+
+    @property
+    def proposal_branch(self) -> str:
+        return f"syncbot/{self.name}"
+
+
+def find_syncs(fork: Fork, names: Sequence[str]) -> list[Sync | Report]:
+    """A rule that cannot be looked at gives a report of the error, and does not stop the others."""
+    if not fork.policy.config.syncs:
+        if fork.policy.is_configured:
+            raise BadInput("The config has no `syncs`.", "Add one, such as `syncs: [{upstream: OWNER/NAME}]`.")
+        raise BadInput(
+            f"{fork.host.remote.url} has no {CONFIG_PATH} on {fork.listing.default_branch}.",
+            "Write one with `syncbot init` and push it, or pass --config FILE.",
+        )
+    found: list[Sync | Report] = []
+    others = []
+    for rule in fork.policy.config.syncs:
+        name = rule.name or rule.branch or fork.listing.default_branch or "sync"
+        if names and name not in names and not _names_depend_on_upstream(rule):
+            others.append(name)
+            continue
+        try:
+            found += _expand(fork, rule)
+        except SyncbotError as error:
+            found.append(Report.of_error(name, error, Advance()))
+    _check_names(found, others, names)
+    return [sync for sync in found if not names or sync.name in names or isinstance(sync, Report)]
+
+
+def _names_depend_on_upstream(rule: SyncRule) -> bool:
+    return any(wildcard in (rule.ref or "") for wildcard in "*?[")
+
+
+def _expand(fork: Fork, rule: SyncRule) -> list[Sync]:
+    address = rule.upstream or fork.host.parent()
+    if not address:
+        raise BadInput("This fork has no known parent.", "Name its `upstream` in the config.")
+    remote = open_remote(address, fork.context.environ, fork.context.cwd)
+    listing = list_refs(fork.repository, remote)
+    name = remote_name(remote, fork.context.environ)
+    return [Sync(target, remote, name, listing) for target in targets(rule, listing, fork.listing)]
+
+
+def _check_names(found: Sequence[Sync | Report], others: Sequence[str], wanted: Sequence[str]) -> None:
+    counts = Counter(sync.name for sync in found if isinstance(sync, Sync))
+    for name, count in counts.items():
+        if count > 1:
+            raise BadInput(f"{count} syncs are named '{name}'.", "Give each its own `name`.")
+    if all(isinstance(sync, Sync) for sync in found):
+        for name in wanted:
+            if name not in counts:
+                raise BadInput(f"No sync is named '{name}'.", suggestion(name, [*counts, *others]))
+
+
+def last_position(fork: Fork, sync: Sync) -> Position | None:
+    position = fork.results.state.syncs.get(sync.name)
+    return position if position and position.upstream == _upstream_digest(sync) else None
+
+
+def known_to_be_idle(fork: Fork, sync: Sync) -> Advance | None:
+    """The last run's answer, if it found nothing to do and nothing has moved since."""
+    position = last_position(fork, sync)
+    if position and position.settled_on == _inputs_digest(fork, sync):
+        return position.advance
+    tip = sync.target.upstream_tip
+    is_upstream_itself = fork.listing.branch(sync.target.branch) == tip and sync.rule.strategy != "replay"
+    return Advance(reached=tip) if is_upstream_itself and fork.listing.branch(sync.proposal_branch) is None else None
+
+
+def note_idle(fork: Fork, sync: Sync, advance: Advance) -> None:
+    position = Position(_upstream_digest(sync), sync.target.upstream_tip, _inputs_digest(fork, sync), advance)
+    fork.results.set_position(sync.name, position)
+
+
+def note_seen(fork: Fork, sync: Sync) -> None:
+    fork.results.set_position(sync.name, Position(_upstream_digest(sync), sync.target.upstream_tip))
+
+
+def _upstream_digest(sync: Sync) -> str:
+    return digest([sync.upstream.key, sync.rule.ref or sync.target.upstream_ref])
+
+
+def _inputs_digest(fork: Fork, sync: Sync) -> str:
+    tips = [fork.listing.branch(name) for name in (sync.target.branch, sync.proposal_branch)]
+    return digest([__version__, *tips, sync.target.upstream_tip, sync.rule.model_dump(mode="json")])

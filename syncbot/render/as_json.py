@@ -1,0 +1,96 @@
+"""Reports as the JSON that users' scripts read. Keys may be added, never changed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from syncbot.model.report import JobReport, Report
+from syncbot.model.sync import Blocker
+
+VERSION = 1
+
+
+def syncs_json(reports: Sequence[Report]) -> dict[str, Any]:
+    return {"version": VERSION, "syncs": [_sync(report) for report in reports]}
+
+
+def checks_json(reports: Sequence[Report]) -> dict[str, Any]:
+    return {"version": VERSION, "checks": [{"passed": not report.exit, **_shared(report)} for report in reports]}
+
+
+def _sync(report: Report) -> dict[str, Any]:
+    advance = report.advance
+    assert advance
+    return {
+        **_shared(report),
+        "taken": len(advance.taken),
+        "remaining": advance.remaining,
+        "patches": [
+            {
+                "commit": patch.commit,
+                "subject": patch.subject,
+                "fate": patch.fate,
+                "detail": patch.detail,
+                "acknowledged": patch.acknowledged,
+            }
+            for patch in advance.patches
+        ],
+    }
+
+
+def _shared(report: Report) -> dict[str, Any]:
+    return {
+        "name": report.name,
+        "outcome": report.outcome,
+        "head": report.candidate and report.candidate.head,
+        "blocker": _blocker(report.blocker),
+        "hooks": [{"hook": hook.hook, "outcome": hook.outcome} for hook in report.hooks],
+        "jobs": [job_json(entry) for entry in report.jobs],
+        "coverage": _coverage(report),
+        "findings": [
+            {
+                "kind": finding.kind,
+                "path": finding.path,
+                "line": finding.line,
+                "message": finding.message,
+                "blocking": finding.blocking,
+            }
+            for finding in report.findings
+        ],
+        "pull_request": report.pull_request,
+        "problems": [{"message": problem.message, "advice": problem.advice} for problem in report.problems],
+        "notes": [*(report.advance.notes if report.advance else ()), *report.notes],
+    }
+
+
+def _blocker(blocker: Blocker | None) -> dict[str, Any] | None:
+    if blocker is None:
+        return None
+    return {
+        "reason": blocker.reason,
+        "commit": blocker.commit,
+        "paths": blocker.paths,
+        "patches": blocker.patches,
+        "message": blocker.message,
+    }
+
+
+def job_json(entry: JobReport) -> dict[str, Any]:
+    result, tests = entry.result, entry.result.tests
+    return {
+        "name": entry.job.name,
+        "outcome": result.outcome,
+        "failures": [{"test": each.test, "cause": each.cause, "message": each.message} for each in result.failures],
+        "detail": result.detail,
+        "device": result.device or None,
+        "tests": tests and {"passed": tests.passed, "failed": tests.failed, "skipped": tests.skipped},
+        "seconds": result.seconds,
+        "reused": entry.reused,
+    }
+
+
+def _coverage(report: Report) -> dict[str, Any] | None:
+    if report.coverage is None:
+        return None
+    from syncbot.render.coverage import as_json
+
+    return as_json(report.coverage)

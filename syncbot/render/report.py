@@ -1,0 +1,55 @@
+"""Which parts each audience gets."""
+
+from syncbot.model.report import Report
+from syncbot.render.blocks import Block, Bullets, Code, Heading, Paragraph, Part, count
+from syncbot.render.checks import check_parts
+from syncbot.render.markdown import BODY_LIMIT, markdown
+from syncbot.render.sync import commit_parts, patch_parts
+from syncbot.render.verdict import blocker_parts, headline, problem_parts, prose
+
+
+def whole(report: Report) -> list[Block]:
+    """For the terminal and the run folder."""
+    blocks: list[Block] = [Heading(headline(report, named=True)), *problem_parts(report)]
+    if report.next_step:
+        blocks.append(Paragraph(prose(report.next_step)))
+    if report.pull_request:
+        blocks.append(Paragraph(("Pull request: ", report.pull_request)))
+    blocks += _findings_of_the_run(report, local=True)
+    return blocks + (list(commit_parts(report.advance, report.upstream)) if report.advance else [])
+
+
+def comment(report: Report) -> str:
+    blocks: list[Block] = [Heading(headline(report, named=False)), *problem_parts(report)]
+    blocks += _findings_of_the_run(report, local=False)
+    if commit := report.commit or (report.candidate and report.candidate.head):
+        base = report.candidate and report.candidate.base
+        blocks.append(Paragraph(("For ", Code(commit[:8]), *((" on ", Code(base[:8])) if base else ()), ".")))
+    return markdown(blocks, BODY_LIMIT)
+
+
+def description(report: Report) -> str:
+    """The body of a sync's pull request, or of the issue that says that it is blocked."""
+    advance = report.advance
+    assert advance
+    opening = f"Takes {count(len(advance.taken), 'commit')}" if advance.taken else "Nothing more can be taken"
+    waiting = f" {count(advance.remaining, 'commit')} still to come." if advance.remaining else ""
+    blocks: list[Block] = [Paragraph((f"{opening} from ", Code(report.upstream), f".{waiting}"))]
+    blocks += [*blocker_parts(advance.blocker), *patch_parts(advance), *commit_parts(advance, report.upstream)]
+    return markdown(blocks, BODY_LIMIT)
+
+
+def _findings_of_the_run(report: Report, local: bool) -> list[Part]:
+    parts = blocker_parts(report.blocker)
+    if report.coverage:
+        from syncbot.render.coverage import parts as coverage_parts
+
+        measured = coverage_parts(report)
+    else:
+        measured = []
+    checks = check_parts(report, local)
+    # What is red comes first. Otherwise the coverage table does, where people are used to finding it.
+    parts += checks + measured if report.problems else measured + checks
+    parts += patch_parts(report.advance) if report.advance else []
+    notes = (*(report.advance.notes if report.advance else ()), *report.notes)
+    return parts + ([Part("Notes", [Bullets([prose(note) for note in notes])], importance=55)] if notes else [])

@@ -1,0 +1,39 @@
+"""A report as commit statuses."""
+
+from syncbot.errors import Exit
+from syncbot.judge.verdict import is_skipped
+from syncbot.model.jobs import HookOutcome, JobOutcome
+from syncbot.model.pulls import Status
+from syncbot.model.report import Report
+from syncbot.render.checks import job_detail
+
+
+def statuses(report: Report, complete: bool) -> list[Status]:
+    """`syncbot` is the one to require in branch protection. It comes last, so that it is never green ahead of time."""
+    found = []
+    if report.hooks:
+        red = [hook.hook for hook in report.hooks if hook.outcome in (HookOutcome.FAILED, HookOutcome.ERRORED)]
+        found.append(Status("syncbot/pre-commit", "failure" if red else "success", ", ".join(red) or "passed"))
+    # A status cannot say "skipped", and a job that did not run must not show as passed, so it gets none.
+    for entry in (entry for entry in report.jobs if not is_skipped(entry)):
+        outcome, context = entry.result.outcome, f"syncbot/{entry.job.name}"
+        text = f"{outcome}: {job_detail(entry)}"
+        if outcome is JobOutcome.PASSED:
+            found.append(Status(context, "success", text))
+        else:
+            found.append(Status(context, "failure" if outcome is JobOutcome.FAILED else "error", text))
+    return [*found, *(report.coverage.statuses if report.coverage else ()), _overall(report, complete)]
+
+
+def _overall(report: Report, complete: bool) -> Status:
+    if report.unmergeable:
+        return Status("syncbot", "failure", report.unmergeable.message)
+    if report.problems:
+        worst = min(report.problems, key=lambda problem: problem.exit)
+        if worst.exit is Exit.NEEDS_PERSON:
+            return Status("syncbot", "pending", worst.message)
+        return Status("syncbot", "failure" if worst.exit is Exit.FAILED else "error", worst.message)
+    if not complete:
+        return Status("syncbot", "pending", "Only some of the jobs were run.")
+    skipped = sum(map(is_skipped, report.jobs))
+    return Status("syncbot", "success", "Checks passed" + (f", {skipped} not run." if skipped else "."))

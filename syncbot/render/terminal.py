@@ -1,0 +1,101 @@
+"""Blocks as text for a terminal or a log."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+
+import click
+
+from syncbot.render.blocks import (
+    Block,
+    Bullets,
+    Code,
+    Heading,
+    Line,
+    Paragraph,
+    Part,
+    Strong,
+    Table,
+    Verbatim,
+    spans,
+)
+from syncbot.render.text import one_line, visible
+
+COLOURS = {"good": "green", "bad": "red", "warn": "yellow"}
+_ROWS_SHOWN = 15
+# GitHub's runner obeys these wherever they are printed.
+_WORKFLOW_COMMAND = re.compile(r"(?<=:)(?=:[\w-]+(?: [^\n]*?)?::)|(?<=##)(?=\[)")
+
+
+def terminal(blocks: Sequence[Block]) -> str:
+    """With colours, which `click.echo` strips when the output is no terminal."""
+    return _no_commands("\n\n".join(filter(None, map(_block, blocks))))
+
+
+def inert(text: str) -> str:
+    """Any text, made safe to print."""
+    return _no_commands(visible(text))
+
+
+def _no_commands(text: str) -> str:
+    lines = text.split("\n")
+    return "\n".join(
+        _WORKFLOW_COMMAND.sub(" ", line) if click.unstyle(line).lstrip().startswith("::") or "##[" in line else line
+        for line in lines
+    )
+
+
+def _block(block: Block, most: int | None = None) -> str:
+    match block:
+        case Heading(text):
+            return _line(text, bold=True)
+        case Paragraph(text):
+            return _line(text)
+        case Bullets(items):
+            return _capped([f"- {_line(item)}" for item in items], most)
+        case Table():
+            return _capped(_table(block), most and most + 1)
+        case Verbatim(text, language):
+            lines = visible(text).rstrip("\n").split("\n")
+            return "\n".join(_diff_line(line) if language == "diff" else f"| {line}" for line in lines)
+        case Part(title, blocks, folded=folded, page_only=False):
+            body = "\n".join(filter(None, (_block(inner, _ROWS_SHOWN if folded else most) for inner in blocks)))
+            return f"{_line(title, bold=True)}\n{textwrap.indent(body, '  ')}" if title else body
+        case _:
+            return ""
+
+
+def _capped(lines: list[str], most: int | None) -> str:
+    if most and len(lines) > most + 1:
+        lines = [*lines[:most], click.style(f"and {len(lines) - most:,} more", dim=True)]
+    return "\n".join(lines)
+
+
+def _table(table: Table) -> list[str]:
+    rows = [[click.style(name, dim=True) for name in table.header], *([*map(_line, row)] for row in table.rows)]
+    widths = [max(len(click.unstyle(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        gaps = [" " * (width - len(click.unstyle(cell))) for cell, width in zip(row, widths, strict=True)]
+        cells = [gaps[at] + cell if at in table.numeric else cell + gaps[at] for at, cell in enumerate(row)]
+        lines.append("  ".join(cells).rstrip())
+    return lines
+
+
+def _diff_line(line: str) -> str:
+    colour = {"+": "green", "-": "red"}.get(line[:1])
+    return click.style(line, fg=colour) if colour else line
+
+
+def _line(line: Line, bold: bool = False) -> str:
+    pieces = []
+    for span in spans(line):
+        text = one_line(span if isinstance(span, str) else span.text)
+        if isinstance(span, Strong):
+            text = click.style(text, fg=COLOURS.get(span.tone), bold=span.tone != "dim", dim=span.tone == "dim")
+        elif isinstance(span, Code):
+            text = click.style(text, fg="cyan", bold=bold)
+        elif bold:
+            text = click.style(text, bold=True)
+        pieces.append(text)
+    return "".join(pieces)

@@ -1,0 +1,31 @@
+"""Making other people's text safe to look at."""
+
+import re
+
+# Controls, invisible and direction-changing characters, and bytes that were not UTF-8. Joiners and variation
+# selectors stay, since emoji and several scripts need them.
+_HIDDEN = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u00ad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb"
+    "\ud800-\udfff\U000e0000-\U000e007f]"
+)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def visible(text: str) -> str:
+    """Several lines, with whatever could hide or steer a terminal spelled out."""
+    return _HIDDEN.sub(_spell, _COLOUR.sub("", text).replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return _HIDDEN.sub(_spell, text).replace("\n", "\\n").replace("\t", " ")
+
+
+def _spell(match: re.Match[str]) -> str:
+    point = ord(match[0])
+    if 0xDC80 <= point <= 0xDCFF:
+        return f"\\x{point - 0xDC00:02x}"
+    return match[0].encode("unicode_escape").decode()
+
+
+def clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"

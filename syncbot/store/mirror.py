@@ -1,0 +1,78 @@
+"""The private bare repository that holds a fork's and its upstreams' history between runs."""
+
+import hashlib
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from syncbot.git.peek import peek, read_files
+from syncbot.git.remote import Remote, fetch
+from syncbot.git.repository import Repository, encode
+from syncbot.model.history import CommitId
+from syncbot.store.cache import Cache
+from syncbot.store.locks import locked
+
+
+class Mirror:
+    """Runs share it. Its refs only keep objects alive and shorten fetches: no decision is read from them."""
+
+    def __init__(self, cache: Cache, fork: Remote, environ: Mapping[str, str]) -> None:
+        self._cache = cache
+        self.repository = Repository(cache.mirror_path(fork.key).resolve(), environ)
+        self._fetched: list[tuple[Remote, Mapping[str, str | None]]] = []
+        with self._lock():
+            self._tips = self._open()
+
+    def fetch(self, remote: Remote, wanted: Mapping[str, str | None]) -> None:
+        """Bring in the whole history of each object. `wanted` maps the remote's ref names to ids."""
+        missing = {_local_ref(remote, ref): tip for ref, tip in wanted.items() if tip and tip not in self._tips}
+        self._fetched.append((remote, wanted))
+        if not missing:
+            return
+        with self._lock():
+            # Only a holder of our lock writes refs, so git's own lock files can only be a killed run's.
+            for stale in (*self.repository.path.glob("*.lock"), *self.repository.path.glob("refs/**/*.lock")):
+                stale.unlink(missing_ok=True)
+            fetch(self.repository, remote, missing)
+            self.repository.attempt("-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
+        self._tips |= set(missing.values())
+
+    def read(self, remote: Remote, ref: str, commit: CommitId, paths: Sequence[str]) -> dict[str, bytes]:
+        """A few files of a remote's commit. From an empty cache this transfers no history."""
+        if commit in self._tips or any(self.repository.path.glob(_local_ref(remote, ref))):
+            self.fetch(remote, {ref: commit})
+            return read_files(self.repository, commit, paths)
+        with self._cache.scratch() as scratch:
+            return peek(Repository.create(scratch, self.repository.environ), remote, commit, paths)
+
+    def mend(self) -> bool:
+        """If the mirror is damaged, make it again with all that this run had fetched, and say so."""
+        with self._lock():
+            if self.repository.attempt("fsck", "--no-dangling", "--no-progress").code == 0:
+                return False
+            self._tips = self._recreate()
+        fetched, self._fetched = self._fetched, []
+        for remote, wanted in fetched:
+            self.fetch(remote, wanted)
+        return True
+
+    def _open(self) -> set[str]:
+        if self.repository.path.is_dir():
+            listed = self.repository.attempt("for-each-ref", "--format=%(objectname) %(objecttype)")
+            if listed.code == 0 and not listed.stderr:
+                return set(listed.stdout.decode().split()[::2])
+        return self._recreate()
+
+    def _recreate(self) -> set[str]:
+        shutil.rmtree(self.repository.path, ignore_errors=True)
+        Repository.create(self.repository.path, self.repository.environ)
+        return set()
+
+    def _lock(self) -> AbstractContextManager[None]:
+        return locked(Path(f"{self.repository.path}.lock"))
+
+
+def _local_ref(remote: Remote, ref: str) -> str:
+    # Hashed, since `a` and `a/b` cannot both be refs, and a remote may have had each in its time.
+    return f"refs/fetched/{remote.key}-{hashlib.sha256(encode(ref)).hexdigest()[:16]}"

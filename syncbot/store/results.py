@@ -1,0 +1,220 @@
+"""What runs remember, kept under one ref of the fork so that any machine finds it.
+
+    state.json                 the position of each sync, the pull requests' heads checked, and the trees below
+    trees/TREE/DIGEST.json     one job's result on that tree
+    trees/TREE/hooks-KEY.json  what the hooks made of it
+
+All of it can be worked out again, so damage is a warning, never an error.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+from syncbot.errors import BadInput
+from syncbot.formats.documents import TooNew, build, from_bytes, hooks_from_json, hooks_to_json, to_bytes
+from syncbot.git.remote import Moved, Remote, Update, list_refs, push
+from syncbot.git.repository import encode
+from syncbot.model.history import CommitId, Entry, TreeId
+from syncbot.model.jobs import HookRun, JobResult
+from syncbot.model.progress import Progress
+from syncbot.model.sync import Advance
+from syncbot.store.mirror import Mirror
+
+RESULTS_REF = "refs/syncbot/results"
+TREES_KEPT = 40
+"""This many baselines, and as many other trees."""
+_PULLS_KEPT = 5000
+_STATE = "state.json"
+# Parents let a fetch skip what it has, but they also keep pruned results alive, so the chain is cut now and then.
+_CHAIN = 50
+_ATTEMPTS = 5
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Position:
+    """What the last run saw of one sync."""
+
+    upstream: str
+    """A digest of upstream's address and ref. The rest means nothing once the config names another."""
+    upstream_tip: CommitId
+    settled_on: str = ""
+    """A digest of the inputs for which there is nothing to do, if there are such."""
+    advance: Advance = field(default_factory=Advance)
+    """What to report for those inputs."""
+
+
+@dataclass(frozen=True)
+class StoredTree:
+    tree: TreeId
+    commit: CommitId
+    baseline: bool
+    """Whether the commit was on a target branch, as opposed to a candidate or plain upstream."""
+
+
+@dataclass(frozen=True)
+class State:
+    syncs: Mapping[str, Position] = field(default_factory=dict)
+    pulls: Mapping[str, str] = field(default_factory=dict)
+    """For each pull request's number, a digest of what was last checked."""
+    trees: tuple[StoredTree, ...] = ()
+    """Oldest first."""
+    saves: int = 0
+
+
+class Results:
+    """Reads see this run's own writes at once. The remote sees them at `save`, which a dry run never calls."""
+
+    def __init__(self, mirror: Mirror, remote: Remote, tip: CommitId | None, progress: Progress) -> None:
+        self._mirror, self._remote, self._tip, self._progress = mirror, remote, tip, progress
+        self._edits: list[Callable[[State], State]] = []
+        self._files: dict[str, bytes] = {}
+
+    @property
+    def state(self) -> State:
+        state = self._stored_state
+        for edit in self._edits:
+            state = edit(state)
+        return state
+
+    def edit(self, change: Callable[[State], State]) -> None:
+        """`change` is applied again if another run saves first."""
+        self._edits.append(change)
+
+    def set_position(self, name: str, position: Position) -> None:
+        self.edit(lambda state: replace(state, syncs={**state.syncs, name: position}))
+
+    def mark_checked(self, number: int, mark: str) -> None:
+        def edit(state: State) -> State:
+            newest = sorted({**state.pulls, str(number): mark}.items(), key=lambda item: int(item[0]))[-_PULLS_KEPT:]
+            return replace(state, pulls=dict(newest))
+
+        self.edit(edit)
+
+    def job(self, tree: TreeId, digest: str) -> JobResult | None:
+        from syncbot.formats.results import result_from_json
+
+        return self._load(tree, digest, result_from_json)
+
+    def jobs(self, tree: TreeId) -> list[JobResult]:
+        """Every result on a tree, whichever config it was made under."""
+        prefix = _path(tree, "").removesuffix(".json")
+        paths = sorted(path for path in {*self._entries, *self._files} if path.startswith(prefix))
+        digests = (path.removeprefix(prefix).removesuffix(".json") for path in paths)
+        return [result for digest in digests if not digest.startswith("hooks-") and (result := self.job(tree, digest))]
+
+    def add_job(self, commit: CommitId, result: JobResult) -> None:
+        from syncbot.formats.results import result_to_json
+
+        self._add(StoredTree(result.tree, commit, baseline=False), result.digest, result_to_json(result))
+
+    def hooks(self, tree: TreeId, key: str) -> HookRun | None:
+        return self._load(tree, f"hooks-{key}", lambda document: hooks_from_json(document, RESULTS_REF))
+
+    def add_hooks(self, tree: TreeId, commit: CommitId, key: str, run: HookRun) -> None:
+        self._add(StoredTree(tree, commit, baseline=False), f"hooks-{key}", hooks_to_json(run))
+
+    def mark_baseline(self, tree: TreeId, commit: CommitId) -> None:
+        """Say that a commit is on a target branch. Nothing happens if no result is stored for its tree."""
+
+        def mark(state: State) -> State:
+            known = next((stored for stored in state.trees if stored.tree == tree), None)
+            if known is None or known.baseline:
+                return state
+            others = (stored for stored in state.trees if stored is not known)
+            return replace(state, trees=(*others, StoredTree(tree, commit, baseline=True)))
+
+        self.edit(mark)
+
+    def save(self) -> None:
+        repository = self._mirror.repository
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            state = _pruned(self.state)
+            if state == self._stored_state and not self._files:
+                break
+            try:
+                if commit := self._commit(state):
+                    push(repository, self._remote, [Update(RESULTS_REF, self._tip, commit)])
+                    self._move_to(commit)
+                break
+            except Moved:
+                if not attempts_left:
+                    raise
+                self._move_to(list_refs(repository, self._remote).commit(RESULTS_REF))
+        self.discard()
+
+    def discard(self) -> None:
+        """Forget what has not been saved."""
+        self._edits, self._files = [], {}
+
+    def _commit(self, state: State) -> CommitId | None:
+        """None if it would hold just what the ref does."""
+        repository = self._mirror.repository
+        stored = {path: entry.object for path, entry in self._entries.items() if path.startswith("trees/")}
+        objects = stored | {path: repository.write_blob(data) for path, data in self._files.items()}
+        kept = {tree.tree for tree in state.trees}
+        objects = {path: blob for path, blob in objects.items() if path.split("/")[1] in kept}
+        if objects == stored and state == self._stored_state:
+            return None
+        objects[_STATE] = repository.write_blob(to_bytes(asdict(replace(state, saves=state.saves + 1))))
+        with repository.scratch_index() as index:
+            rows = "".join(f"100644 {blob}\t{path}\0" for path, blob in objects.items())
+            repository.git("update-index", "-z", "--index-info", stdin=encode(rows), env=index)
+            tree = TreeId(repository.text("write-tree", env=index))
+        return repository.commit(tree, [self._tip] if self._tip and state.saves % _CHAIN else [], "Store results")
+
+    def _move_to(self, tip: CommitId | None) -> None:
+        self._tip = tip
+        for stale in ("_stored_state", "_entries"):
+            self.__dict__.pop(stale, None)
+
+    @cached_property
+    def _stored_state(self) -> State:
+        data = self._mirror.read(self._remote, RESULTS_REF, self._tip, [_STATE]).get(_STATE) if self._tip else None
+        return self._parse(data, _STATE, lambda document: build(State, document, RESULTS_REF)) or State()
+
+    @cached_property
+    def _entries(self) -> dict[str, Entry]:
+        self._mirror.fetch(self._remote, {RESULTS_REF: self._tip})
+        return {entry.path: entry for entry in self._mirror.repository.entries(self._tip)} if self._tip else {}
+
+    def _add(self, stored: StoredTree, name: str, document: Mapping[str, Any]) -> None:
+        self._files[_path(stored.tree, name)] = to_bytes(document)
+        self.edit(
+            lambda state: (
+                state
+                if any(known.tree == stored.tree for known in state.trees)
+                else replace(state, trees=(*state.trees, stored))
+            )
+        )
+
+    def _load(self, tree: TreeId, name: str, parse: Callable[[dict[str, Any]], T]) -> T | None:
+        path = _path(tree, name)
+        data = self._files.get(path)
+        if data is None and any(known.tree == tree for known in self._stored_state.trees) and path in self._entries:
+            data = self._mirror.repository.git("cat-file", "blob", self._entries[path].object)
+        return self._parse(data, path, parse)
+
+    def _parse(self, data: bytes | None, path: str, parse: Callable[[dict[str, Any]], T]) -> T | None:
+        try:
+            return None if data is None else parse(from_bytes(data, f"{RESULTS_REF}:{path}"))
+        except TooNew:
+            raise
+        except BadInput as error:
+            self._progress.warn(f"{error.message} It will be worked out again.")
+            return None
+
+
+def _path(tree: TreeId, name: str) -> str:
+    return f"trees/{tree}/{name}.json"
+
+
+def _pruned(state: State) -> State:
+    kept = {
+        stored
+        for baseline in (True, False)
+        for stored in [stored for stored in state.trees if stored.baseline == baseline][-TREES_KEPT:]
+    }
+    return replace(state, trees=tuple(stored for stored in state.trees if stored in kept))

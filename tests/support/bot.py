@@ -1,0 +1,106 @@
+"""The command line, driven as a user would."""
+
+import contextlib
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+from syncbot.cli.main import run
+
+
+@dataclass(frozen=True)
+class Ran:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def sync(self):
+        (only,) = self.json["syncs"]
+        return only
+
+    @property
+    def check(self):
+        (only,) = self.json["checks"]
+        return only
+
+    @property
+    def text(self):
+        return self.stdout + self.stderr
+
+
+class Bot:
+    """`repo` is the fork, `env` the whole environment, and `cwd` where commands start. Change any of them freely."""
+
+    def __init__(self, home, repo):
+        self.home = self.cwd = home
+        self.cache = home / "cache"
+        self.out = home / "run"
+        self.repo = repo
+        self.config = None
+        home.mkdir(exist_ok=True)
+        self.env = {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "HOME": str(home),
+            "SYNCBOT_CACHE_DIR": str(self.cache),
+            "SYNCBOT_DEBUG": "1",
+            "CUDA_VISIBLE_DEVICES": "",
+            # Nothing listens here, so no default can lead a test to the real GitHub.
+            "GITHUB_SERVER_URL": "http://127.0.0.1:9",
+            "GITHUB_API_URL": "http://127.0.0.1:9/api/v3",
+        }
+
+    def configure(self, text):
+        """Have `sync`, `status` and `check` pass this config with --config."""
+        self.config = self.home / "syncbot.yml"
+        self.config.write_text(textwrap.dedent(text))
+
+    def forget(self):
+        """Empty the cache, as on a fresh CI runner."""
+        shutil.rmtree(self.cache, ignore_errors=True)
+
+    def run(self, *arguments):
+        """In this process, which is quick. Use `spawn` to send signals or to run two at once."""
+        stdout, stderr = io.StringIO(), io.StringIO()
+        with (
+            mock.patch.dict(os.environ, self.env, clear=True),
+            contextlib.chdir(self.cwd),
+            contextlib.redirect_stdout(stdout),
+            contextlib.redirect_stderr(stderr),
+        ):
+            code = run([str(argument) for argument in arguments])
+        assert code != 70, stderr.getvalue()
+        return Ran(code, stdout.getvalue(), stderr.getvalue())
+
+    def spawn(self, *arguments):
+        command = [sys.executable, "-m", "syncbot", *map(str, arguments)]
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(command, env=self.env, cwd=self.cwd, text=True, **pipes)
+
+    @property
+    def options(self):
+        return ["--repo", self.repo, "--out", self.out, *(["--config", self.config] if self.config else [])]
+
+    def sync(self, *arguments):
+        return self.run("sync", *arguments, *self.options, "--json")
+
+    def status(self, *arguments):
+        return self.run("status", *arguments, *self.options, "--json")
+
+    def check(self, *arguments):
+        return self.run("check", *arguments, *self.options, "--json")
+
+    @property
+    def report(self):
+        return (self.out / "report.md").read_text()
