@@ -1,0 +1,184 @@
+"""Reading and making git objects without starting a process for each."""
+
+import hashlib
+import struct
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import IO, NamedTuple
+
+from syncbot.errors import Unavailable
+from syncbot.git.repository import BOT_EMAIL, BOT_NAME, Repository, decode, encode
+from syncbot.model.history import CommitId, CommitSummary, TreeId
+from syncbot.process.run import dialogue
+
+_BOT = f"{BOT_NAME} <{BOT_EMAIL}>"
+_PACK_TYPES = {"commit": 1, "tree": 2, "blob": 3}
+_MOST_UNSAVED_BYTES = 16 << 20
+_MOST_LOOSE_OBJECTS = 100
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: CommitId
+    tree: TreeId
+    parents: tuple[CommitId, ...]
+    author: str
+    """As git stores it: name, address, time and zone."""
+    committer: str
+    message: str
+    encoding: str = ""
+
+    @classmethod
+    def parse(cls, name: CommitId, data: bytes) -> "Commit":
+        head, _, message = decode(data).partition("\n\n")
+        headers = [line.partition(" ")[::2] for line in head.split("\n")]
+        single = dict(headers)
+        parents = tuple(CommitId(value) for key, value in headers if key == "parent")
+        author, committer, encoding = (single.get(key, "") for key in ("author", "committer", "encoding"))
+        return cls(name, TreeId(single["tree"]), parents, author, committer, message, encoding)
+
+    @property
+    def parent(self) -> CommitId | None:
+        return self.parents[0] if self.parents else None
+
+    @property
+    def by_bot(self) -> bool:
+        return self.committer.startswith(_BOT)
+
+    @property
+    def time(self) -> int:
+        seconds = self.committer.rpartition("> ")[2].partition(" ")[0]
+        return int(seconds) if seconds.isdecimal() else 0
+
+    @property
+    def subject(self) -> str:
+        return self._readable(self.message.strip().partition("\n")[0].strip())
+
+    @property
+    def summary(self) -> CommitSummary:
+        return CommitSummary(self.id, self.subject, self._readable(self.author.partition(" <")[0]))
+
+    def _readable(self, text: str) -> str:
+        try:
+            return encode(text).decode(self.encoding or "utf-8", "replace")
+        except (LookupError, UnicodeError):
+            return encode(text).decode(errors="replace")
+
+
+class _Unsaved(NamedTuple):
+    kind: str
+    data: bytes
+    needs: Sequence[str]
+
+
+class Objects:
+    """A repository's objects. New ones stay in memory until `save`, so those of abandoned attempts cost no disk."""
+
+    def __init__(self, repository: Repository, questions: IO[bytes], answers: IO[bytes]) -> None:
+        self.repository = repository
+        self._questions = questions
+        self._answers = answers
+        self._commits: dict[CommitId, Commit] = {}
+        self._unsaved: dict[str, _Unsaved] = {}
+        self._unsaved_bytes = 0
+
+    @classmethod
+    @contextmanager
+    def open(cls, repository: Repository) -> Iterator["Objects"]:
+        command = ["git", "-c", "core.deltaBaseCacheLimit=16m", "cat-file", "--batch"]
+        with dialogue(command, env=repository.env) as (questions, answers):
+            yield cls(repository, questions, answers)
+
+    def find(self, name: str) -> bytes | None:
+        if unsaved := self._unsaved.get(name):
+            return unsaved.data
+        try:
+            self._questions.write(name.encode() + b"\n")
+            self._questions.flush()
+        except BrokenPipeError:
+            raise self._damaged(name) from None
+        size = self._answers.readline().rstrip().rpartition(b" ")[2]
+        if size == b"missing":
+            return None
+        if not size.isdigit():
+            raise self._damaged(name)
+        data = self._answers.read(int(size))
+        if not self._answers.read(1):
+            raise self._damaged(name)
+        return data
+
+    def read(self, name: str) -> bytes:
+        data = self.find(name)
+        if data is None:
+            raise self._damaged(name)
+        return data
+
+    def commit(self, name: CommitId) -> Commit:
+        if name not in self._commits:
+            self._commits[name] = Commit.parse(name, self.read(name))
+        return self._commits[name]
+
+    def write(self, kind: str, data: bytes, needs: Iterable[str] = ()) -> str:
+        """`needs` are the objects that this one refers to."""
+        name = hashlib.sha1(b"%s %d\0%s" % (kind.encode(), len(data), data), usedforsecurity=False).hexdigest()
+        if name not in self._unsaved:
+            self._unsaved[name] = _Unsaved(kind, data, [need for need in needs if need in self._unsaved])
+            self._unsaved_bytes += len(data)
+            if self._unsaved_bytes > _MOST_UNSAVED_BYTES:
+                self.save(*self._unsaved)
+        return name
+
+    def write_commit(
+        self, tree: TreeId, parents: Sequence[CommitId], message: str, copy_of: Commit | None = None
+    ) -> CommitId:
+        """A commit by the bot, dated from its inputs. A copy has the author and the encoding of its original."""
+        sources = [*map(self.commit, parents), *filter(None, [copy_of])]
+        bot = f"{_BOT} {max((source.time for source in sources), default=0)} +0000"
+        commit = Commit(CommitId(""), tree, tuple(parents), bot, bot, message)
+        if copy_of:
+            commit = replace(commit, author=copy_of.author, encoding=copy_of.encoding)
+        return CommitId(self.write("commit", _spell(commit), [tree, *parents]))
+
+    def save(self, *names: str) -> None:
+        """Hand these objects to git, with all that they refer to."""
+        wanted, rows = list(names), []
+        while wanted:
+            if unsaved := self._unsaved.pop(wanted.pop(), None):
+                self._unsaved_bytes -= len(unsaved.data)
+                wanted += unsaved.needs
+                rows.append(_pack_row(unsaved))
+        if rows:
+            pack = b"".join([b"PACK", struct.pack(">II", 2, len(rows)), *rows])
+            pack += hashlib.sha1(pack, usedforsecurity=False).digest()
+            few = len(rows) <= _MOST_LOOSE_OBJECTS
+            self.repository.git(*(("unpack-objects", "-q") if few else ("index-pack", "--stdin")), stdin=pack)
+
+    def _damaged(self, name: str) -> Unavailable:
+        return Unavailable(
+            f"Cannot read the object {name} in {self.repository.path}.", "It is only a cache: delete it."
+        )
+
+
+def _spell(commit: Commit) -> bytes:
+    headers = [
+        f"tree {commit.tree}",
+        *(f"parent {parent}" for parent in commit.parents),
+        f"author {commit.author}",
+        f"committer {commit.committer}",
+        *([f"encoding {commit.encoding}"] if commit.encoding else []),
+    ]
+    return encode("\n".join([*headers, "", commit.message]))
+
+
+def _pack_row(unsaved: _Unsaved) -> bytes:
+    """An object as gitformat-pack(5) lays it out: its type and size, seven bits to a byte, then its deflated data."""
+    size = len(unsaved.data)
+    header = [_PACK_TYPES[unsaved.kind] << 4 | size & 0xF]
+    size >>= 4
+    while size:
+        header[-1] |= 0x80
+        header.append(size & 0x7F)
+        size >>= 7
+    return bytes(header) + zlib.compress(unsaved.data, 1)

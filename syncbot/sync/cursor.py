@@ -1,0 +1,100 @@
+"""Which of the fork's commits say that they hold upstream, by a trailer or by the config's `start`."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from syncbot.errors import BadInput
+from syncbot.git.objects import Commit
+from syncbot.git.trees import subtree
+from syncbot.model.history import CommitId, TreeId
+from syncbot.sync import trailers
+from syncbot.sync.trailers import Claim
+from syncbot.sync.workbench import Workbench
+
+
+class Cursor:
+    """Tells this sync's trailers from another sync's, and from those that upstream's own messages bring along."""
+
+    def __init__(self, bench: Workbench) -> None:
+        self._bench = bench
+        self._name = bench.target.name
+
+    def claims(self, commits: Sequence[Commit]) -> dict[CommitId, CommitId]:
+        """The upstream commit that each claims, oldest first. It may be one that upstream has since withdrawn."""
+        written = [(commit, self._written(commit)) for commit in commits]
+        is_renamed = not any(claim.sync == self._name for _, claims in written for claim in claims)
+        # Until syncbot has made a commit, an unknown id in a bare trailer is Copybara's word for a withdrawn commit.
+        trusts_unknown = is_renamed and self._bench.target.rule.strategy == "replay"
+        found: dict[CommitId, CommitId] = {}
+        for commit, claims in written:
+            known = [claim.commit for claim in claims if self._is_known(commit, claim, is_renamed)]
+            unknown = [claim for claim in claims if claim.commit not in self._bench.upstream]
+            if trusts_unknown and not known and (found or not self._bench.target.start):
+                unknown = [claim for claim in unknown if not claim.sync and self._touches(commit)]
+            else:
+                unknown = [claim for claim in unknown if claim.sync == self._name]
+            if withdrawn := [claim.commit for claim in unknown if claim.commit not in self._upstreams_own]:
+                found[commit.id] = withdrawn[-1]
+            elif known:
+                found[commit.id] = self._bench.upstream.newest(known)
+        return found
+
+    def start(self, is_needed: bool) -> CommitId | None:
+        given = self._bench.target.start
+        if not given:
+            return None
+        commit = self._bench.objects.repository.resolve(given) if re.fullmatch("[0-9a-fA-F]{4,40}", given) else None
+        if commit and commit in self._bench.upstream:
+            return commit
+        if is_needed:
+            raise BadInput(
+                f"`start: {self._bench.target.rule.start}` is not in the history of {self._bench.target.upstream_ref}.",
+                "Give the tag or the id of the last upstream commit that the fork already holds.",
+            )
+        return None
+
+    def importer(self, start: CommitId, commits: Sequence[Commit], shared: TreeId) -> CommitId | None:
+        """The commit that brought `start` in: the first that comes closest to it, if any is closer than `shared`."""
+        theirs = self._region(self._bench.theirs(start))
+        best, least, seen = None, self._distance(theirs, self._region(shared)), set()
+        for commit in commits:
+            ours = self._region(commit.tree)
+            if least and ours not in seen and len(commit.parents) < 2:
+                seen.add(ours)
+                if (distance := self._distance(theirs, ours)) < least:
+                    best, least = commit.id, distance
+        return best
+
+    def _distance(self, theirs: TreeId, ours: TreeId) -> int:
+        return sum(1 if change.new else 2 for change in self._bench.trees.diff(theirs, ours) if change.old)
+
+    def _region(self, tree: TreeId) -> TreeId:
+        return subtree(self._bench.trees.find(tree, self._bench.view.into))
+
+    def _written(self, commit: Commit) -> list[Claim]:
+        claims = trailers.claims(commit.message)
+        if commit.by_bot:
+            return [
+                claim for claim in claims[-1:] if claim.sync and not trailers.values(commit.message, trailers.COPY_OF)
+            ]
+        return claims
+
+    def _is_known(self, commit: Commit, claim: Claim, is_renamed: bool) -> bool:
+        if claim.commit not in self._bench.upstream:
+            return False
+        return claim.sync in ("", self._name) or (is_renamed and self._touches(commit))
+
+    def _touches(self, commit: Commit) -> bool:
+        """Whether the commit changes the files that this sync imports."""
+        bench, before = self._bench, self._bench.tree(commit.parent)
+        if bench.view.into:
+            return self._region(before) != self._region(commit.tree)
+        theirs = bench.theirs(bench.upstream.tip)
+        return any(bench.trees.file(theirs, change.path) for change in bench.trees.diff(before, commit.tree))
+
+    @cached_property
+    def _upstreams_own(self) -> set[CommitId]:
+        grep = ("--fixed-strings", f"--grep={trailers.ORIGIN}", "--format=%B")
+        messages = self._bench.objects.repository.text("log", *grep, self._bench.upstream.tip)
+        return {claim.commit for claim in trailers.claims(messages)}

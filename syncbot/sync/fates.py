@@ -1,0 +1,110 @@
+"""What became of each patch, in words."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from syncbot.git.merge import Merged
+from syncbot.model.history import CommitId
+from syncbot.model.sync import Fate, Patch
+from syncbot.sync import lines, trailers
+from syncbot.sync.history import History
+from syncbot.sync.ledger import Account, Ledger
+from syncbot.sync.marks import Mark
+from syncbot.sync.shifts import Shift, shifts
+from syncbot.sync.upstream import list_commits
+from syncbot.sync.workbench import Workbench
+
+_CONFLICT = re.compile(rb"^<{7,} .*?\n(.*?)^\|{7,}.*?\n(.*?)^={7,}\r?$", re.MULTILINE | re.DOTALL)
+_MOST_PATHS_NAMED = 3
+
+
+class Fates:
+    """The fork's patches after its history and then `last`, the sync that is being prepared."""
+
+    def __init__(self, bench: Workbench, history: History, last: Shift | None) -> None:
+        self._bench = bench
+        self._ledger = Ledger(bench)
+        for shift in (*shifts(bench, history.events), *filter(None, [last])):
+            self._ledger.enter(shift)
+        self._living: dict[CommitId, list[Mark]] = defaultdict(list)
+        for mark in self._ledger.marks:
+            if mark.essential:
+                self._living[mark.patch].append(mark)
+        drops = (value for commit in history.commits for value in trailers.values(commit.message, trailers.DROP))
+        self._dropped = tuple(name.lower() for value in drops for name in re.findall(r"\b[0-9a-fA-F]{7,40}\b", value))
+
+    def patches(self, conflicting: Collection[CommitId] = ()) -> tuple[Patch, ...]:
+        return tuple(self._patch(account, conflicting) for account in self._ledger.accounts.values())
+
+    def paths(self, patch: CommitId) -> set[str]:
+        """Where the patch is now."""
+        return {mark.path for mark in self._living[patch]}
+
+    def hit_by(self, merged: Merged) -> tuple[CommitId, ...]:
+        """The patches in the conflicts of a merge into the candidate, oldest first."""
+        trees, marks, hit = self._bench.trees, self._ledger.marks, set()
+        renamed = [mark for mark in marks if mark.sign > 0 and not trees.find(merged.tree, mark.path)]
+        for path in {*merged.paths, *merged.named}:
+            disputed = self._disputed(merged, path)
+            here = marks.at(path)
+            named = [mark for mark in (*here, *renamed) if (mark.line, mark.sign) in disputed]
+            hit |= {mark.patch for mark in [mark for mark in named if mark.essential] or named or here}
+        return tuple(patch for patch in self._ledger.accounts if patch in hit)
+
+    def _disputed(self, merged: Merged, path: str) -> set[tuple[bytes, int]]:
+        text = b"".join(self._bench.trees.lines(self._bench.trees.file(merged.tree, path)) or ())
+        disputed = set()
+        for ours, base in ((set(ours.splitlines()), set(base.splitlines())) for ours, base in _CONFLICT.findall(text)):
+            disputed |= {(line, 1) for line in ours - base} | {(line, -1) for line in base - ours}
+        return {(line, sign) for line, sign in disputed if not lines.is_blank(line)}
+
+    def _patch(self, account: Account, conflicting: Collection[CommitId]) -> Patch:
+        commit, living = account.commit, self._living[account.commit.id]
+        if account.lost:
+            return self._lost(account, is_partial=bool(living))
+        if commit.id in conflicting:
+            return Patch(commit.id, commit.subject, Fate.CONFLICTING)
+        if moved := [mark.path for mark in living if mark.moved_from]:
+            return Patch(commit.id, commit.subject, Fate.MOVED, f"to {some(moved)}")
+        if living or not account.end:
+            return Patch(commit.id, commit.subject, Fate.INTACT)
+        by = account.end.by if account.end.fate is Fate.SUPERSEDED else None
+        return Patch(commit.id, commit.subject, account.end.fate, f"by {by.id[:8]}" if by else "")
+
+    def _lost(self, account: Account, is_partial: bool) -> Patch:
+        commit, by = account.commit, next(iter(account.lost.values())).by
+        where = some(mark.path for mark in account.lost)
+        detail = f"{'partly ' * is_partial}dropped from {where}{f' by {by.id[:8]}' if by else ''}"
+        acknowledged = commit.id.startswith(self._dropped)
+        if not acknowledged:
+            detail += (
+                f". Apply it again, or accept the loss with a commit on syncbot/{self._bench.target.name}: "
+                f'git commit --allow-empty -m "Drop a patch" --trailer "{trailers.DROP}: {commit.id[:12]}"'
+            )
+        return Patch(commit.id, commit.subject, Fate.LOST, detail, acknowledged)
+
+
+def merged_upstream(bench: Workbench, history: History, reached: CommitId | None) -> list[Patch]:
+    """Patches that upstream merged as they are. They are its own commits now, so the ledger never sees them."""
+    upstream = bench.upstream
+    aside = [
+        commit for commit in history.position.held if upstream.is_current(commit) and not upstream.is_on_line(commit)
+    ]
+    if not aside:
+        return []
+    synced = [event.other for event in history.events if event.commit.id in history.claims and event.other in upstream]
+    line = [commit for commit in upstream.ancestors(aside) if upstream.is_on_line(commit)]
+    commits = map(bench.objects.commit, list_commits(bench.objects, aside, [*line, *filter(None, synced)]))
+    taken = upstream.ancestors([reached]) if reached and reached not in aside else set()
+    return [
+        Patch(commit.id, commit.subject, Fate.UPSTREAMED if commit.id in taken else Fate.INTACT)
+        for commit in commits
+        if len(commit.parents) == 1
+    ]
+
+
+def some(paths: Iterable[str]) -> str:
+    names: Sequence[str] = sorted(set(paths))
+    more = len(names) - _MOST_PATHS_NAMED
+    return ", ".join(names[:_MOST_PATHS_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,179 @@
+"""The fork's own commits: which are patches, which are syncs, and how much of upstream each holds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from itertools import takewhile
+
+from syncbot.git.objects import Commit
+from syncbot.model.history import CommitId
+from syncbot.sync import trailers
+from syncbot.sync.cursor import Cursor
+from syncbot.sync.recognise import Found, Recogniser
+from syncbot.sync.upstream import Position, list_commits
+from syncbot.sync.workbench import Workbench
+
+
+class Role(Enum):
+    PATCH = auto()
+    SYNC = auto()
+    MERGE = auto()
+    """Of two branches of the fork."""
+    FIX = auto()
+    """What the pre-commit hooks changed."""
+
+
+@dataclass(frozen=True)
+class Event:
+    commit: Commit
+    role: Role
+    before: CommitId | None
+    """The fork just before. Not the parent when several commits make up one sync."""
+    other: CommitId | None
+    """What a sync or a merge brings in."""
+    since: Position
+    until: Position
+
+
+class History:
+    def __init__(self, bench: Workbench, tip: CommitId | None, pending: CommitId | None, last_seen: CommitId | None):
+        self._bench = bench
+        self._cursor = Cursor(bench)
+        self._recogniser = Recogniser(bench, last_seen)
+        self._positions: dict[CommitId, Position] = {}
+        self.events: list[Event] = []
+        self.newly_found: list[Found] = []
+        """Syncs told by content alone. The next commit that the bot makes records them."""
+
+        # The pending branch is read too, so that a second run tells the same story as the one that pushed it.
+        listed = self._list([tip, pending])
+        self.claims = self._cursor.claims(listed)
+        parents = {commit.id: commit.parents for commit in listed}
+        withdrawn = _ancestors(parents, [claimed for claimed in self.claims.values() if claimed in parents])
+        own = _ancestors(parents, [tip] if tip else []) - withdrawn
+        self.commits = [commit for commit in listed if commit.id in own]
+        self._own = own
+        self._examined = _ancestors(parents, [each.id for each in listed if each.by_bot and each.id in self.claims])
+        records = (text for commit in listed for text in trailers.values(commit.message, trailers.FOUND))
+        self._recorded = {found.first: found for found in map(Found.parse, records) if found and found.last in own}
+
+        claimed = {commit: claim for commit, claim in self.claims.items() if commit in own}
+        self._start = self._cursor.start(is_needed=not claimed)
+        self._claimed = claimed | self._importer(claimed)
+        self._read()
+        self.position = self._final(tip)
+
+    def position_of(self, commit: CommitId | None) -> Position:
+        position = self._at(commit)
+        if self._start and not any(claim != self._start for claim in self._claimed.values()):
+            is_withdrawn = not all(map(self._bench.upstream.is_current, position.held))
+            return position if is_withdrawn else self._bench.upstream.advance(position, self._start)
+        return position
+
+    def _final(self, tip: CommitId | None) -> Position:
+        position, bench = self.position_of(tip), self._bench
+        is_hearsay = not any(event.commit.by_bot for event in self.events if event.role is Role.SYNC)
+        if position.commit and position.commit in bench.upstream and position.syncs and is_hearsay:
+            theirs = bench.trees.diff(bench.tree(None), bench.theirs(position.commit))
+            if not any(bench.trees.file(bench.tree(tip), change.path) for change in theirs):
+                return replace(position, vacant=True)
+        return position
+
+    def _list(self, tips: Sequence[CommitId | None]) -> list[Commit]:
+        objects = self._bench.objects
+        return list(map(objects.commit, list_commits(objects, filter(None, tips), self._bench.upstream.tips)))
+
+    def _importer(self, claimed: dict[CommitId, CommitId]) -> dict[CommitId, CommitId]:
+        shared = [parent for commit in self.commits for parent in commit.parents if parent in self._bench.upstream]
+        if not self._start or self._start in self._bench.upstream.ancestors(shared):
+            return {}
+        earlier = list(takewhile(lambda commit: commit.id not in claimed, self.commits))
+        found = self._cursor.importer(self._start, earlier, self._bench.tree(shared[0] if shared else None))
+        return {found: self._start} if found else {}
+
+    def _at(self, commit: CommitId | None) -> Position:
+        return self._positions.get(commit) or Position((commit,)) if commit else Position()
+
+    def _read(self) -> None:
+        index, unmatched_until = 0, 0
+        while index < len(self.commits):
+            commit = self.commits[index]
+            run, found = [commit], None
+            if len(commit.parents) == 1 and commit.id not in self._claimed and index >= unmatched_until:
+                run, found = self._by_content(index)
+                unmatched_until = index + len(run)
+            if found:
+                event = self._sync(run[-1], commit.parents[0], found.upstream)
+                self._positions |= {part.id: event.since for part in run}
+            else:
+                run, event = [commit], self._event(commit)
+            self.events.append(event)
+            self._positions[event.commit.id] = event.until
+            index += len(run)
+
+    def _by_content(self, index: int) -> tuple[list[Commit], Found | None]:
+        """The commits from `index` on that a merge button may have made of one sync, and that sync if they are it."""
+        first = self.commits[index]
+        if (found := self._recorded.get(first.id)) and found.upstream in self._bench.upstream:
+            run: list[Commit] = []
+            for commit in self._chain(index):
+                run.append(commit)
+                if commit.id == found.last:
+                    return run, found
+        if first.id in self._examined or first.by_bot:
+            return [first], None
+        position = self._at(first.parents[0])
+        copies = list(takewhile(lambda commit: self._recogniser.is_copy(commit, position), self._chain(index)))
+        found = self._recogniser.find(copies or [first], position, are_copies=bool(copies))
+        self.newly_found += [found] if found else []
+        return copies or [first], found
+
+    def _chain(self, index: int) -> Iterator[Commit]:
+        yield self.commits[index]
+        for later in range(index + 1, len(self.commits)):
+            commit = self.commits[later]
+            if commit.parents != (self.commits[later - 1].id,) or commit.id in self._claimed:
+                return
+            yield commit
+
+    def _event(self, commit: Commit) -> Event:
+        if len(commit.parents) > 1:
+            return self._merge(commit)
+        parent = commit.parent
+        position = self._at(parent)
+        if claim := self._claimed.get(commit.id) or self._resolved(parent):
+            return self._sync(commit, parent, claim)
+        if commit.by_bot and position.commit and trailers.values(commit.message, trailers.COPY_OF):
+            return Event(commit, Role.SYNC, parent, position.commit, position, position)
+        is_fix = commit.by_bot or trailers.values(commit.message, trailers.FIX)
+        return Event(commit, Role.FIX if is_fix else Role.PATCH, parent, None, position, position)
+
+    def _resolved(self, parent: CommitId | None) -> CommitId | None:
+        """`syncbot resolve` puts a marker under the person's commit, since they may replace the message."""
+        marker = self._bench.objects.commit(parent) if parent and parent in self._own else None
+        if not marker or len(marker.parents) != 1 or marker.tree != self._bench.tree(marker.parents[0]):
+            return None
+        named = map(CommitId, trailers.values(marker.message, trailers.RESOLVES))
+        return next((commit for commit in named if commit in self._bench.upstream), None)
+
+    def _merge(self, commit: Commit) -> Event:
+        ours, theirs = sorted(commit.parents, key=lambda parent: parent not in self._own)[:2]
+        if len(commit.parents) == 2 and theirs not in self._own:
+            return self._sync(commit, ours, theirs)
+        since, until = self._at(ours), self._bench.upstream.join([self._at(parent) for parent in commit.parents])
+        if (claim := self._claimed.get(commit.id)) and claim not in until.held:
+            until = self._bench.upstream.advance(until, claim)
+        return Event(commit, Role.MERGE, ours, theirs, self._at(theirs) if since == until else since, until)
+
+    def _sync(self, commit: Commit, before: CommitId | None, upstream: CommitId) -> Event:
+        since = self._at(before)
+        return Event(commit, Role.SYNC, before, upstream, since, self._bench.upstream.advance(since, upstream))
+
+
+def _ancestors(parents: dict[CommitId, tuple[CommitId, ...]], tips: list[CommitId]) -> set[CommitId]:
+    found = set()
+    while tips:
+        if (commit := tips.pop()) in parents and commit not in found:
+            found.add(commit)
+            tips += parents[commit]
+    return found

@@ -1,0 +1,128 @@
+"""Lines of a patch vanished in a merge that a person made. Did upstream take them, or did the person rework them?"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from functools import cache, cached_property
+
+from syncbot.git.merge import Merged
+from syncbot.git.trees import Node
+from syncbot.model.history import TreeId
+from syncbot.sync import lines
+from syncbot.sync.lines import Bag
+from syncbot.sync.marks import Mark, Marks, take
+from syncbot.sync.shifts import Shift
+from syncbot.sync.workbench import Workbench
+
+_ALIKE = 0.6
+_MOST_COMPARISONS = 10_000
+
+
+class Inquest:
+    def __init__(self, bench: Workbench, shift: Shift) -> None:
+        self._bench = bench
+        self._trees = bench.trees
+        self._shift = shift
+        self._ever_changed = cache(self._list_ever_changed)
+        self._rewritten = cache(self._list_rewritten)
+
+    def is_gits_doing(self, path: str) -> bool:
+        """Whether the file is just what git would have made of it."""
+        merged, made = self._merged, self._trees.file(self._shift.after, path)
+        return bool(made or merged.clean) and path not in merged.paths and self._trees.file(merged.tree, path) == made
+
+    def upstream_took(self, marks: Sequence[Mark]) -> list[Mark]:
+        """Of one patch's marks in one file, those that upstream made its own at some step."""
+        path = marks[0].path
+        taken = [
+            mark
+            for mark in marks
+            if (mark.line, mark.sign) in self._ever_changed(path)
+            and (mark.sign > 0 or mark.line not in self._rewritten(path))
+        ]
+        added = [mark.line for mark in marks if mark.essential and mark.sign > 0]
+        if added and len(taken) < len(marks) and not self._trees.file(self._shift.after, path):
+            for _, old, new in self._trees.diff(self._shift.base, self._shift.theirs):
+                gained = lines.change(self._trees, old, new)
+                if all(gained.get(line, 0) > 0 for line in added):
+                    return list(marks)
+        return taken
+
+    def hand_over(self, gone: Sequence[Mark], new: dict[str, Bag], marks: Marks) -> list[Mark]:
+        """Give new lines to the patches whose lines they replace. Returns the marks that nothing replaced."""
+        by_path = defaultdict(list)
+        for mark in gone:
+            by_path[mark.path].append(mark)
+        reworked: set[Mark] = set()
+        for path, here in by_path.items():
+            for old, fresh, sign in self._replacements(path, here, new.get(path, {})):
+                reworked |= _bequeath(old, [(path, line) for line in fresh], sign, new, marks, in_place=True)
+        elsewhere = [(path, line) for path, change in new.items() for line, count in change.items() if count > 0]
+        for path, here in by_path.items():
+            rest = [mark for mark in here if mark not in reworked and mark.sign > 0 and mark.essential]
+            reworked |= _bequeath(rest, [each for each in elsewhere if each[0] != path], 1, new, marks, in_place=False)
+        return [mark for mark in gone if mark not in reworked]
+
+    def _replacements(self, path: str, gone: list[Mark], new: Bag) -> Iterator[tuple[list[Mark], list[bytes], int]]:
+        """Added lines are reworked on the fork's side. Removed ones change on upstream's, and may stay removed."""
+        shift, owners = self._shift, defaultdict(list)
+        for mark in gone:
+            owners[mark.line, mark.sign].append(mark)
+        sides = [(shift.before, shift.after, 1), (shift.theirs, shift.after, 1), (shift.base, shift.theirs, -1)]
+        for before, after, sign in sides if new else ():
+            old_lines, new_lines = self._contents(before, path), self._contents(after, path)
+            for at, to in lines.edits(old_lines, new_lines):
+                fresh = [line for line in new_lines[to] if new.get(line, 0) * sign > 0 and not lines.is_blank(line)]
+                if fresh and (old := [mark for line in old_lines[at] for mark in owners.pop((line, sign), ())]):
+                    yield old, fresh, sign
+
+    @cached_property
+    def _merged(self) -> Merged:
+        return self._bench.merger.merge(self._shift.base, self._shift.before, self._shift.theirs)
+
+    @cached_property
+    def _versions(self) -> list[TreeId]:
+        """Upstream before the merge, and after each step that the merge brought in."""
+        bench, since, until = self._bench, self._shift.since, self._shift.until.commit
+        if not until or until not in bench.upstream or not (base := bench.upstream.base(since, until)):
+            return [self._shift.base, self._shift.theirs]
+        return [bench.view.imported(tree) for tree in (base, *map(bench.tree, bench.upstream.steps(since, until)))]
+
+    def _list_ever_changed(self, path: str) -> set[tuple[bytes, int]]:
+        first, *later = dict.fromkeys(self._trees.file(tree, path) for tree in self._versions)
+        changes = (lines.change(self._trees, first, version) for version in later)
+        return {(line, 1 if count > 0 else -1) for change in changes for line, count in change.items()}
+
+    def _list_rewritten(self, path: str) -> set[bytes]:
+        """Lines that upstream did not remove but replaced."""
+        old, new = self._contents(self._versions[0], path), self._contents(self._versions[-1], path)
+        return {line for at, to in lines.edits(old, new) if new[to] for line in old[at]}
+
+    def _contents(self, tree: TreeId, path: str) -> list[bytes]:
+        node: Node | None = self._trees.file(tree, path)
+        return lines.contents(self._trees, node)
+
+
+def _bequeath(
+    old: Sequence[Mark],
+    fresh: Sequence[tuple[str, bytes]],
+    sign: int,
+    new: dict[str, Bag],
+    marks: Marks,
+    in_place: bool,
+) -> set[Mark]:
+    """Each fresh line goes to the patch with the most similar old line. Returns the old marks that have heirs."""
+    owners = Counter(mark.patch for mark in old)
+    compares = len(old) * len(fresh) <= _MOST_COMPARISONS and (len(owners) > 1 or not in_place)
+    heirs, is_rewrite = set(), in_place
+    for path, line in fresh if old else ():
+        scores = [SequenceMatcher(None, mark.line.strip(), line.strip()).ratio() for mark in old] if compares else [0.0]
+        is_alike = max(scores) >= _ALIKE
+        if new[path].get(line, 0) * sign > 0 and (is_alike or in_place):
+            like = old[scores.index(max(scores))]
+            take(new[path], line, sign)
+            marks.add(Mark(like.patch, path, line, sign, True, like.moved_from or (None if in_place else like.path)))
+            heirs.add(like.patch)
+            is_rewrite &= not is_alike
+    # Lines that resemble none of the old ones stand for them all.
+    return {mark for mark in old if mark.patch in heirs or is_rewrite}

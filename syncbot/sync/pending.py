@@ -1,0 +1,85 @@
+"""What to build on: the fork's branch, or the commits that people pushed to the sync branch."""
+
+from dataclasses import dataclass
+
+from syncbot.git.merge import Merged
+from syncbot.git.objects import Commit
+from syncbot.model.history import CommitId, TreeId
+from syncbot.sync import trailers
+from syncbot.sync.upstream import list_commits
+from syncbot.sync.workbench import Workbench
+
+
+@dataclass(frozen=True)
+class Footing:
+    commit: CommitId | None
+    person: CommitId | None = None
+    """The newest commit by a person that only the sync branch has."""
+    conflict: Merged | None = None
+    """Between that commit and the fork's branch."""
+
+
+def footing(bench: Workbench, fork: CommitId | None, pending: CommitId | None) -> Footing:
+    if not pending:
+        return Footing(fork)
+    objects = bench.objects
+    unlanded = set(list_commits(objects, [pending], [*bench.upstream.tips, *filter(None, [fork])]))
+    person = _newest_by_a_person(bench, pending, unlanded)
+    if not person:
+        return Footing(fork)
+    if not fork or objects.repository.is_ancestor(fork, person.id):
+        return Footing(person.id, person.id)
+    arrived = [objects.commit(commit) for commit in list_commits(objects, [fork], [person.id])]
+    if _has_landed(bench, objects.commit(pending), person, arrived):
+        return Footing(fork)
+    if bench.target.rule.strategy == "reset":
+        return Footing(person.id, person.id)
+    merged = bench.merger.merge(_base(bench, person, unlanded, fork, arrived), person.tree, bench.tree(fork))
+    if not merged.clean:
+        return Footing(fork, person.id, merged)
+    message = f"Merge {bench.target.branch} into syncbot/{bench.target.name}\n"
+    return Footing(objects.write_commit(merged.tree, [person.id, fork], message), person.id)
+
+
+def _newest_by_a_person(bench: Workbench, tip: CommitId, unlanded: set[CommitId]) -> Commit | None:
+    while tip in unlanded:
+        commit = bench.objects.commit(tip)
+        if not commit.by_bot:
+            return commit
+        # Under a sync that builds on no one lies the fork's branch as it was, even if it has been rewritten since.
+        stands_alone = trailers.claims(commit.message) and not any(
+            trailers.values(commit.message, key) for key in (trailers.BUILDS_ON, trailers.COPY_OF)
+        )
+        if stands_alone or not commit.parents:
+            break
+        tip = commit.parents[0]
+    return None
+
+
+def _has_landed(bench: Workbench, pending: Commit, person: Commit, arrived: list[Commit]) -> bool:
+    """Whether a squash or a rebase put the whole sync branch on the fork's branch."""
+    merger, base = bench.merger, bench.merger.common_tree(pending.id, arrived[-1].id)
+    paths = {change.path for change in bench.trees.diff(base, pending.tree)}
+    earlier = bench.tree(person.parent)
+    for commit in arrived:
+        changes = bench.trees.diff(bench.tree(commit.parent), commit.tree)
+        if paths.isdisjoint(change.path for change in changes) or (
+            earlier == person.tree and commit.time < person.time
+        ):
+            continue
+        if (whole := merger.merge(base, commit.tree, pending.tree)).clean and whole.tree == commit.tree:
+            # A revert that was pushed after the squash is invisible from the old base.
+            last = merger.merge(earlier, commit.tree, person.tree)
+            if commit.tree == pending.tree or not last.clean or last.tree == commit.tree:
+                return True
+    return False
+
+
+def _base(bench: Workbench, person: Commit, unlanded: set[CommitId], fork: CommitId, arrived: list[Commit]) -> TreeId:
+    """If the sync branch was squashed and then pushed to again, what was squashed is the true base."""
+    landed, commit = {each.tree for each in arrived}, person
+    while commit.parents and commit.parents[0] in unlanded:
+        commit = bench.objects.commit(commit.parents[0])
+        if commit.tree in landed:
+            return commit.tree
+    return bench.merger.common_tree(person.id, fork)

@@ -1,0 +1,90 @@
+"""From the tips of upstream and the fork to a candidate. It writes only objects, and always the same ones."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from syncbot.errors import BadInput
+from syncbot.git.repository import Repository
+from syncbot.model.history import Candidate, CommitId
+from syncbot.model.sync import Advance, Reason
+from syncbot.sync import blockers, guards, resolution
+from syncbot.sync.fates import merged_upstream
+from syncbot.sync.history import History
+from syncbot.sync.pending import footing
+from syncbot.sync.resolution import Unresolved
+from syncbot.sync.situation import Built, Situation
+from syncbot.sync.strategies import STRATEGIES, create
+from syncbot.sync.targets import Target
+from syncbot.sync.workbench import Workbench
+
+
+@dataclass(frozen=True)
+class Tips:
+    fork: CommitId | None
+    """Of the target branch."""
+    pending: CommitId | None
+    """Of `syncbot/<name>`."""
+    last_seen: CommitId | None
+    """Upstream's tip at the last run. The repository may lack it."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """With no candidate and no blocker, the fork is up to date."""
+
+    candidate: Candidate | None
+    advance: Advance
+    backups: Mapping[str, CommitId] = field(default_factory=dict)
+    """Refs to create in the same push that lands the candidate."""
+    unresolved: Unresolved | None = None
+    """The blocker, if it is a conflict that a person can resolve."""
+
+
+def prepare(repository: Repository, target: Target, tips: Tips, to: CommitId | None = None) -> Prepared:
+    """The repository must hold the whole history of the fork, the pending branch and upstream's tip."""
+    aside = [*target.releases, *filter(None, [tips.last_seen])]
+    with Workbench.open(repository, target, tips.fork, aside) as bench:
+        if to and not bench.upstream.is_current(to):
+            raise BadInput(f"{to[:12]} is not in the history of upstream's {target.upstream_ref}.")
+        stand = footing(bench, tips.fork, tips.pending)
+        history = History(bench, stand.commit, tips.pending, tips.last_seen)
+        situation = Situation(bench, history, tips.fork, stand.commit, stand.person, to or target.upstream_tip)
+        if blocker := guards.obstacle(situation, tips.last_seen):
+            return _conclude(situation, Built(tips.fork, blocker=blocker))
+        if stand.conflict and stand.person and tips.fork:
+            blocker = blockers.sync_branch_conflict(bench, stand.person, stand.conflict.paths)
+            unresolved = resolution.with_fork(bench, stand.person, tips.fork, stand.conflict)
+            return replace(_conclude(situation, Built(tips.fork, blocker=blocker)), unresolved=unresolved)
+        is_new = not stand.commit and target.rule.strategy != "replay"
+        return _conclude(situation, (create.build if is_new else STRATEGIES[target.rule.strategy])(situation))
+
+
+def _conclude(situation: Situation, built: Built) -> Prepared:
+    bench, history, route = situation.bench, situation.history, built.route
+    upstream, blocker, unresolved = bench.upstream, built.blocker, None
+    candidate = Candidate(situation.fork, built.head) if built.head and built.head != situation.fork else None
+    before = history.position_of(situation.fork)
+    after = history.position if built.head == situation.onto else before
+    if route.stops:
+        after = upstream.advance(history.position, route.stops[-1].commit)
+    if blocker and blocker.reason is Reason.UNRELATED:
+        return Prepared(None, Advance(remaining=len(upstream.steps(after)), blocker=blocker))
+
+    fates = situation.fates(route)
+    hit = fates.hit_by(route.conflict.merged) if route.conflict else ()
+    if route.conflict and built.head:
+        blocker = blockers.conflict(bench, route.conflict.commit, route.conflict.merged.paths, hit)
+        unresolved = resolution.with_upstream(situation, built.head, route.conflict)
+    patches = (*merged_upstream(bench, history, after.commit), *(built.patches or fates.patches(hit)))
+    taken = upstream.steps(before, after.commit) if candidate and after.commit else []
+    if candidate:
+        bench.objects.save(candidate.head)
+    advance = Advance(
+        reached=after.commit if after.commit and after.commit in upstream else None,
+        taken=tuple(bench.objects.commit(commit).summary for commit in taken),
+        remaining=len(upstream.steps(after)),
+        blocker=blocker,
+        patches=patches,
+        notes=built.notes,
+    )
+    return Prepared(candidate, advance, built.backups, unresolved)

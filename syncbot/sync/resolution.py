@@ -1,0 +1,58 @@
+"""A blocking conflict, in the form that `git merge` would leave in a checkout."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from syncbot.git.merge import Merged, Stage
+from syncbot.git.repository import encode
+from syncbot.git.trees import Node
+from syncbot.model.history import CommitId, TreeId
+from syncbot.sync import trailers
+from syncbot.sync.situation import Situation
+from syncbot.sync.walk import Conflict
+from syncbot.sync.workbench import Workbench
+
+_LINEAR = ("squash", "replay")
+
+
+@dataclass(frozen=True)
+class Unresolved:
+    head: CommitId
+    merge_head: CommitId
+    tree: TreeId
+    """With conflict markers."""
+    stages: tuple[Stage, ...]
+    message: str
+
+
+def with_upstream(situation: Situation, head: CommitId, conflict: Conflict) -> Unresolved:
+    bench, commit = situation.bench, conflict.commit
+    tree = situation.whole(_relabelled(bench, conflict.merged, (bench.target.branch, f"upstream {commit[:8]}")))
+    claim, original = trailers.claim(bench.target.name, commit), bench.objects.commit(commit)
+    message, merge_head = trailers.append(f"Merge upstream {commit[:8]}", claim), commit
+    if bench.target.rule.strategy in _LINEAR:
+        # git drops a parent that another one descends from, so merging a child of HEAD gives an ordinary commit.
+        marker = trailers.append(f"Begin taking upstream {commit[:8]} by hand", [(trailers.RESOLVES, commit)])
+        merge_head = bench.objects.write_commit(bench.tree(head), [head], marker, original)
+        message = trailers.append(original.message, claim)
+    bench.objects.save(head, merge_head, tree, *(stage.node.object for stage in conflict.merged.stages))
+    return Unresolved(head, merge_head, tree, conflict.merged.stages, message)
+
+
+def with_fork(bench: Workbench, person: CommitId, fork: CommitId, merged: Merged) -> Unresolved:
+    proposal, branch = f"syncbot/{bench.target.name}", bench.target.branch
+    tree = _relabelled(bench, merged, (proposal, branch))
+    bench.objects.save(tree)
+    return Unresolved(person, fork, tree, merged.stages, f"Merge {branch} into {proposal}\n")
+
+
+def _relabelled(bench: Workbench, merged: Merged, names: Sequence[str]) -> TreeId:
+    """git labels the markers with the ids of commits that were made only to hold the two sides."""
+    files: dict[str, Node | None] = {}
+    for path in {stage.path for stage in merged.stages}:
+        node = bench.trees.file(merged.tree, path)
+        if node and (text := b"".join(bench.trees.lines(node) or ())):
+            for label, name in zip(merged.labels, names, strict=True):
+                text = text.replace(label.encode(), encode(name))
+            files[path] = Node(node.mode, bench.objects.write("blob", text))
+    return bench.trees.edit(merged.tree, files)

@@ -1,0 +1,98 @@
+"""What a strategy is given, and what it gives back."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from syncbot.git.trees import Node
+from syncbot.model.history import CommitId, TreeId
+from syncbot.model.sync import Blocker, Patch
+from syncbot.sync import trailers, walk
+from syncbot.sync.fates import Fates
+from syncbot.sync.history import History
+from syncbot.sync.shifts import sync_shift
+from syncbot.sync.trailers import Trailer
+from syncbot.sync.walk import Route, Stop
+from syncbot.sync.workbench import Workbench
+
+_ADDRESS = re.compile(r"(?:(?:https?|ssh|git)://(?:[^/]*@)?|[^/@:]+@)([\w.-]+)(?::\d+)?[:/]+([\w./~-]+)")
+_SHORTHAND = re.compile(r"\w[\w.-]*/[\w.-]+")
+
+
+@dataclass(frozen=True)
+class Built:
+    head: CommitId | None
+    """Where the branch should be. It is `Situation.onto` when there is nothing to add."""
+    route: Route = field(default_factory=Route)
+    blocker: Blocker | None = None
+    """One other than the route's conflict."""
+    patches: tuple[Patch, ...] | None = None
+    """Only from a strategy that does not carry them."""
+    backups: Mapping[str, CommitId] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Situation:
+    bench: Workbench
+    history: History
+    fork: CommitId | None
+    onto: CommitId | None
+    """The commit to build on: `fork`, or one that also has people's commits from the sync branch."""
+    person: CommitId | None
+    """The newest of those commits."""
+    goal: CommitId
+    _fates: dict[tuple[Stop, ...], Fates] = field(default_factory=dict)
+
+    @cached_property
+    def steps(self) -> Sequence[CommitId]:
+        return self.bench.upstream.steps(self.history.position, self.goal)
+
+    @cached_property
+    def ours(self) -> TreeId:
+        return self.bench.view.without_kept(self.bench.tree(self.onto))
+
+    @cached_property
+    def kept(self) -> Mapping[str, Node | None]:
+        return self.bench.view.kept(self.bench.tree(self.onto))
+
+    def leap(self) -> Route:
+        return walk.leap(self.bench, self.history.position, self.ours, self.steps)
+
+    def walk(self) -> Route:
+        return walk.walk(self.bench, self.history.position, self.ours, self.steps)
+
+    def whole(self, tree: TreeId) -> TreeId:
+        """A merged tree, with the kept paths put back."""
+        return self.bench.trees.edit(tree, self.kept)
+
+    def fates(self, route: Route, by_bot: bool = True) -> Fates:
+        key = route.stops[-1:]
+        if key not in self._fates:
+            before, position, last = self.bench.tree(self.onto), self.history.position, None
+            for stop in key:
+                shift = sync_shift(self.bench, before, self.whole(stop.tree), position, stop.commit)
+                last = replace(shift, by_bot=by_bot)
+            self._fates[key] = Fates(self.bench, self.history, last)
+        return self._fates[key]
+
+    def trailers(self, commit: CommitId, is_first: bool = True) -> list[Trailer]:
+        """For a commit that holds upstream up to `commit`."""
+        found = [(trailers.FOUND, " ".join(each)) for each in self.history.newly_found if is_first]
+        builds_on = [(trailers.BUILDS_ON, self.person)] if self.person else []
+        return [*found, *builds_on, *trailers.claim(self.bench.target.name, commit)]
+
+    def message(self, verb: str, commit: CommitId) -> str:
+        """Upstream's own words stay out: on a forge they would close issues and call people."""
+        target = self.bench.target
+        ref = target.upstream_ref.split("/", 2)[-1]
+        subject = f"{verb} {_public_name(target.rule.upstream or '')} {ref} at {commit[:8]}"
+        return trailers.append(subject, self.trailers(commit))
+
+
+def _public_name(upstream: str) -> str:
+    """Without credentials, and never a path of the machine that ran the sync."""
+    if address := _ADDRESS.match(upstream):
+        return f"{address[1]}/{address[2].rstrip('/').removesuffix('.git')}"
+    return upstream if _SHORTHAND.fullmatch(upstream) and not upstream.endswith(".git") else "upstream"

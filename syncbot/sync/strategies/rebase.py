@@ -1,0 +1,57 @@
+"""The fork's patches on top of upstream, after a merge commit that takes upstream's tree. No force push is needed.
+
+The tree to end on is settled first, as for a merge. The patches are then laid out to lead there, so no change can
+go missing on the way, not even one that was made inside a merge commit.
+"""
+
+from syncbot.git.objects import Commit
+from syncbot.model.history import CommitId, TreeId
+from syncbot.model.sync import Fate
+from syncbot.sync import trailers
+from syncbot.sync.history import Role
+from syncbot.sync.situation import Built, Situation
+from syncbot.sync.strategies import merge
+from syncbot.sync.walk import carry
+
+_THE_REST = "merges"
+
+
+def build(situation: Situation) -> Built:
+    bench, route = situation.bench, situation.leap()
+    if not route.stops or not situation.history.events or not situation.onto:
+        return merge.along(situation, route)
+    objects, commit, goal = bench.objects, route.stops[-1].commit, situation.whole(route.stops[-1].tree)
+    head = objects.write_commit(bench.tree(commit), [situation.onto, commit], situation.message("Rebase onto", commit))
+    fates, copies = situation.fates(route), _latest_copies(situation)
+    syncs = {event.commit.id for event in situation.history.events if event.role is Role.SYNC}
+    for patch in fates.patches():
+        original = objects.commit(patch.commit)
+        is_gone = patch.fate is Fate.UPSTREAMED or (patch.fate is Fate.LOST and not fates.paths(patch.commit))
+        if is_gone or len(original.parents) > 1 or patch.commit in syncs:
+            continue
+        tree = _pick(situation, copies.get(patch.commit, original), bench.tree(head), goal, fates.paths(patch.commit))
+        if tree != bench.tree(head):
+            message = trailers.append(original.message, [(trailers.COPY_OF, patch.commit)])
+            head = objects.write_commit(tree, [head], message, original)
+    if bench.tree(head) != goal:
+        subject = "Carry the fork's other changes\n\nThey were made in merges or by hooks, or lie in kept paths."
+        head = objects.write_commit(goal, [head], trailers.append(subject, [(trailers.COPY_OF, _THE_REST)]))
+    return Built(head, route)
+
+
+def _latest_copies(situation: Situation) -> dict[CommitId, Commit]:
+    """A patch's last copy is closer to upstream's code than the patch is."""
+    copies = (commit for commit in situation.history.commits if commit.by_bot)
+    return {CommitId(name): copy for copy in copies for name in trailers.values(copy.message, trailers.COPY_OF)[-1:]}
+
+
+def _pick(situation: Situation, patch: Commit, onto: TreeId, goal: TreeId, homes: set[str]) -> TreeId:
+    bench, trees = situation.bench, situation.bench.trees
+    before = bench.tree(patch.parent)
+    changes = list(trees.diff(before, patch.tree))
+    merged = carry(bench, *map(bench.view.without_kept, (before, patch.tree, onto)))
+    if merged.clean:
+        kept = {path: new for path, old, new in changes if bench.view.keeps(path, new or old)}
+        return trees.edit(merged.tree, bench.view.kept(onto) | kept)
+    # A person reworked it, or it took many steps to carry. Either way its files are known as they end up.
+    return trees.edit(onto, {path: trees.file(goal, path) for path in {*homes, *(change.path for change in changes)}})

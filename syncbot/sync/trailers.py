@@ -1,0 +1,50 @@
+"""What commit messages record about syncs. These names are released, and must be read for ever."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from syncbot.model.history import CommitId
+
+ORIGIN = "GitOrigin-RevId"
+SYNC = "Syncbot-Sync"
+RESOLVES = "Syncbot-Resolves"
+FOUND = "Syncbot-Found"
+BUILDS_ON = "Syncbot-Builds-On"
+COPY_OF = "Syncbot-Copy-Of"
+FIX = "Syncbot-Fix"
+DROP = "Syncbot-Drop"
+
+# Squashing gathers many messages into one, and may indent them, so a trailer counts on any line.
+_CLAIM = re.compile(rf"^(?:[ \t]*{SYNC}: (\S+)\r?\n)?[ \t]*{ORIGIN}: *([0-9a-f]{{40}})[ \t\r]*$", re.MULTILINE)
+_TRAILER_LINE = re.compile(r"[\w-]+: |[ \t]|\(cherry picked from ")
+
+Trailer = tuple[str, str]
+
+
+class Claim(NamedTuple):
+    """A commit's word that it holds upstream up to `commit`."""
+
+    sync: str
+    """Empty when a person or Copybara wrote it."""
+    commit: CommitId
+
+
+def claims(message: str) -> list[Claim]:
+    return [Claim(*found) for found in _CLAIM.findall(message)] if ORIGIN in message else []
+
+
+def claim(sync: str, commit: CommitId) -> list[Trailer]:
+    return [(SYNC, sync), (ORIGIN, commit)]
+
+
+def values(message: str, key: str) -> list[str]:
+    return re.findall(rf"^[ \t]*{key}: *(\S[^\r\n]*?)[ \t\r]*$", message, re.MULTILINE | re.IGNORECASE)
+
+
+def append(message: str, trailers: Iterable[Trailer]) -> str:
+    """Join the message's own trailers if it has any, since git reads only the last paragraph."""
+    text = message.rstrip("\n") or "(no message)"
+    _, gap, last = text.rpartition("\n\n")
+    has_trailers = gap and not last[:1].isspace() and all(map(_TRAILER_LINE.match, last.split("\n")))
+    return text + ("\n" if has_trailers else "\n\n") + "".join(f"{key}: {value}\n" for key, value in trailers)

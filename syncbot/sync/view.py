@@ -1,0 +1,110 @@
+"""A rule's `exclude`, `replace`, `into` and `keep`, as functions from tree to tree."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from syncbot.config.schema import CONFIG_PATH
+from syncbot.config.syncs import SyncRule
+from syncbot.git.repository import encode
+from syncbot.git.trees import FOLDER, SUBMODULE, Node, Trees, folder_node, is_binary, subtree
+from syncbot.model.history import TreeId
+
+
+class View:
+    """Upstream as the fork takes it. Merges see neither side's kept paths, which are put back afterwards."""
+
+    def __init__(self, trees: Trees, rule: SyncRule) -> None:
+        self._trees = trees
+        self.into = rule.into or ""
+        self._keep = Patterns(rule.keep)
+        self._exclude = Patterns(rule.exclude)
+        self._replacements = [
+            (Patterns(each.paths or ["*"]), encode(each.before), encode(each.after)) for each in rule.replace
+        ]
+        self._import = _Filter(trees, self._changed_by_import, self._import_file)
+        self._strip = _Filter(trees, self._may_hold_kept, lambda path, node: None if self.keeps(path, node) else node)
+
+    def of(self, upstream: TreeId) -> TreeId:
+        return self.without_kept(self.imported(upstream))
+
+    def imported(self, upstream: TreeId) -> TreeId:
+        tree = self._import.apply(upstream, "")
+        for name in filter(None, reversed(self.into.split("/"))):
+            tree = self._trees.write({name: node}) if (node := folder_node(tree)) else tree
+        return tree
+
+    def without_kept(self, tree: TreeId) -> TreeId:
+        return self._strip.apply(tree, "")
+
+    def kept(self, tree: TreeId) -> dict[str, Node | None]:
+        return {change.path: change.new for change in self._trees.diff(self.without_kept(tree), tree)}
+
+    def keeps(self, path: str, node: Node | None = None) -> bool:
+        return path == CONFIG_PATH or self._keep.match(path, node)
+
+    def _may_hold_kept(self, folder: str) -> bool:
+        return CONFIG_PATH.startswith(folder) or self._keep.reach(folder)
+
+    def _changed_by_import(self, folder: str) -> bool:
+        return self._exclude.reach(folder) or any(paths.reach(folder) for paths, _, _ in self._replacements)
+
+    def _import_file(self, path: str, node: Node) -> Node | None:
+        if self._exclude.match(path, node):
+            return None
+        pairs = [(before, after) for paths, before, after in self._replacements if paths.match(path, node)]
+        if not pairs or not node.is_regular:
+            return node
+        data = original = self._trees.objects.read(node.object)
+        for before, after in () if is_binary(data) else pairs:
+            data = data.replace(before, after)
+        return node if data == original else Node(node.mode, self._trees.objects.write("blob", data))
+
+
+class Patterns:
+    """Paths chosen by gitignore's rules."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._roots = [_root(pattern) for pattern in patterns if not pattern.startswith("!")]
+        self._match: Callable[[str], bool] = lambda path: False
+        if patterns:
+            from pathspec import GitIgnoreSpec
+
+            self._match = cache(GitIgnoreSpec.from_lines(patterns).match_file)
+
+    def match(self, path: str, node: Node | None = None) -> bool:
+        # pathspec's wildcards stop at a line end, and git's do not. To git a submodule is a folder.
+        return self._match(path.replace("\n", "\1") + "/" * bool(node and node.mode == SUBMODULE))
+
+    def reach(self, folder: str) -> bool:
+        """Whether anything under `folder`, which ends in a slash, can match."""
+        return any(root.startswith(folder) or folder.startswith(root) for root in self._roots)
+
+
+def _root(pattern: str) -> str:
+    """Text that every match starts with."""
+    pattern = pattern.strip()
+    return re.split(r"[*?\[\\]", pattern.lstrip("/"))[0] if "/" in pattern.rstrip("/") else ""
+
+
+class _Filter:
+    """Maps the files of a tree. Each version of a file or folder is visited once, however many trees share it."""
+
+    def __init__(self, trees: Trees, reach: Callable[[str], bool], change: Callable[[str, Node], Node | None]) -> None:
+        self._trees = trees
+        self._reach = cache(reach)
+        self._change = change
+        self._seen: dict[str, dict[tuple[str, Node], Node | None]] = {}
+        self.apply = cache(self._apply)
+
+    def _apply(self, tree: TreeId, folder: str) -> TreeId:
+        if not self._reach(folder):
+            return tree
+        old, seen = self._trees.read(tree), self._seen.setdefault(folder, {})
+        for name, node in [item for item in old.items() if item not in seen]:
+            if node.mode == FOLDER:
+                seen[name, node] = folder_node(self._apply(subtree(node), f"{folder}{name}/"))
+            else:
+                seen[name, node] = self._change(folder + name, node)
+        new = {item[0]: result for item in old.items() if (result := seen[item])}
+        return tree if new == old else self._trees.write(new)
