@@ -1,0 +1,115 @@
+import os
+import shutil
+import signal
+import threading
+
+import pytest
+
+from tests.support.sites import Bench, eventually, is_alive, meeting
+from tests.support.slurm import cluster
+
+pytestmark = pytest.mark.integration
+
+
+@pytest.fixture(scope="module")
+def slurm(tmp_path_factory):
+    if os.geteuid() or not shutil.which("slurmctld", path=f"{os.environ['PATH']}:/usr/sbin"):
+        pytest.fail("These tests need root, and the Debian packages slurmctld, slurmd, slurm-client and munge.")
+    with cluster(tmp_path_factory.mktemp("slurm")) as started:
+        yield started
+
+
+@pytest.fixture
+def bench(slurm, tmp_path):
+    bench = Bench(tmp_path)
+    bench.environ["SLURM_CONF"] = slurm.environ["SLURM_CONF"]
+    yield bench
+    assert eventually(lambda: not slurm.jobs(), 20), "a job was left on the cluster"
+
+
+@pytest.fixture(params=["srun", "sbatch"])
+def command(request):
+    return request.param
+
+
+def once_running(bench, act):
+    """A script that hangs. `act` gets its Slurm job's id once it has started."""
+    mark = bench.folder / "running"
+
+    def wait():
+        if eventually(mark.exists):
+            act(mark.read_text().split()[0])
+
+    threading.Thread(target=wait).start()
+    return f"echo $SLURM_JOB_ID $$ > {mark}.new; mv {mark}.new {mark}; sleep 200"
+
+
+def test_jobs_get_their_own_gpus_and_bring_back_their_results(bench, command):
+    bench.environ["GITHUB_TOKEN"] = "ghp_slurm0123456789"
+    report = """echo '<testsuite><testcase name="t"><failure message="no"/></testcase></testsuite>' > j.xml"""
+    gpu = {"run": meeting(bench.folder / "met", 2), "probe": "echo card $CUDA_VISIBLE_DEVICES"}
+    cpu = {"run": f'test -z "$CUDA_VISIBLE_DEVICES$GITHUB_TOKEN"; echo hello; {report}; exit 1', "reports": "j.xml"}
+    one, two, red = bench.jobs(
+        {"gpu": {"matrix": {"n": [1, 2]}, "device": "gpu", **gpu}, "cpu": cpu}, {"slurm": command}
+    )
+    assert (one.outcome, two.outcome, {one.device, two.device}) == ("passed", "passed", {"card 0", "card 1"})
+    assert (red.outcome, [failure.message for failure in red.failures]) == ("failed", ["no"])
+    assert "\nhello\n" in bench.log("cpu")
+
+
+def test_the_settings_reach_slurm(bench, command):
+    settings = {"command": command, "partition": "main", "gpu-type": "fake", "time-minutes": 7, "args": "--comment=hi"}
+    keys = {"gpus": 2, "probe": "true", "slurm_args": "--cpus-per-task=2", "pass_env": "SLURM_CONF"}
+    assert bench.job("scontrol show job $SLURM_JOB_ID", {"slurm": settings}, **keys).device == "GPU 0,1"
+    assert all(text in bench.log() for text in ("TimeLimit=00:07:00", "Comment=hi", "gpu:fake:2", "NumCPUs=2"))
+
+
+def test_a_refusal_says_why_and_only_a_shortage_is_unavailable(bench, command):
+    jobs = {"greedy": {"run": "true", "gpus": 3}, "lost": {"run": "true", "slurm-args": "--partition=nowhere"}}
+    greedy, lost = bench.jobs(jobs, {"slurm": command})
+    assert (greedy.outcome, lost.outcome) == ("unavailable", "errored")
+    assert "Requested node configuration is not available" in greedy.detail
+    assert "Invalid partition" in lost.detail
+
+
+def test_a_job_that_never_leaves_the_queue_is_withdrawn(bench, command):
+    result = bench.job("true", {"slurm": {"command": command, "partition": "closed"}, "wait-minutes": 0.03})
+    assert (result.outcome, result.detail) == ("unavailable", "Slurm did not start it in 0.03 minutes")
+
+
+def test_a_cancelled_job_is_not_a_failed_one(bench, slurm, command):
+    result = bench.job(once_running(bench, lambda job: slurm.ask("scancel", job)), {"slurm": command})
+    assert (result.outcome, result.detail.split(" ", 3)[3]) == ("errored", "was cancelled")
+
+
+def test_slurms_own_time_limit_is_a_time_out(bench, slurm, command):
+    script = once_running(bench, lambda job: slurm.ask("scontrol", "update", f"JobId={job}", "EndTime=now+1"))
+    result = bench.job(script, {"slurm": command})
+    assert (result.outcome, result.detail.split(" ", 3)[3]) == ("timed-out", "reached its time limit")
+
+
+def test_the_jobs_own_time_limit_holds_on_the_cluster(bench, command):
+    assert bench.job("sleep 200", {"slurm": command}, timeout_minutes=0.02).outcome == "timed-out"
+
+
+def test_a_crashed_worker_is_an_error(bench, command):
+    result = bench.job("rmdir $TMPDIR; kill -KILL $PPID", {"slurm": command})
+    assert (result.outcome, result.detail) == ("errored", "the worker was killed by SIGKILL and gave no result")
+
+
+def test_an_interrupt_cancels_running_and_queued_jobs(bench, slurm, command):
+    def interrupt(_job):
+        eventually(lambda: slurm.jobs("PENDING"))
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    job = {"matrix": {"n": [1, 2]}, "gpus": 2, "probe": "true", "run": once_running(bench, interrupt)}
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        bench.jobs({"unit": job}, {"slurm": command})
+    signal.signal(signal.SIGINT, handler)
+    assert slurm.jobs("PENDING,RUNNING") == []
+    assert eventually(lambda: not is_alive((bench.folder / "running").read_text().split()[1]), 20)
+
+
+def test_cpu_jobs_can_stay_here(bench):
+    assert bench.job('test -z "$SLURM_JOB_ID"', {"slurm": {"jobs": "gpu"}}).outcome == "passed"

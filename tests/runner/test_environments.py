@@ -1,0 +1,120 @@
+import sys
+import zipfile
+
+import pytest
+
+from syncbot.runner.variables import for_install
+from syncbot.runner.worker.install import requirements
+
+OURS = "{}.{}".format(*sys.version_info)
+# A build back end in the project itself, so that installing it needs no index.
+BACKEND = """
+import os, tomllib, zipfile
+def build_editable(folder, config_settings=None, metadata_directory=None):
+    needs = "".join(f"Requires-Dist: {name}\\n" for name in tomllib.load(open("pyproject.toml", "rb"))["tool"]["needs"])
+    with zipfile.ZipFile(f"{folder}/app-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("app.pth", os.path.abspath("src"))
+        wheel.writestr("app-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: app\\nVersion: 1\\n" + needs)
+        wheel.writestr("app-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
+        wheel.writestr("app-1.dist-info/RECORD", "")
+    return "app-1-py3-none-any.whl"
+"""
+
+
+def project(code, needs=("dep",)):
+    build = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    return {
+        "lib/pyproject.toml": f"{build}[tool]\nneeds = {list(needs)}\n",
+        "lib/backend.py": BACKEND,
+        "lib/src/app.py": code,
+    }
+
+
+@pytest.fixture
+def wheels(bench):
+    folder = bench.folder / "wheels"
+    folder.mkdir()
+    for version in (1, 2):
+        with zipfile.ZipFile(folder / f"dep-{version}-py3-none-any.whl", "w") as wheel:
+            info = f"dep-{version}.dist-info"
+            wheel.writestr("dep.py", f"VERSION = {version}\ndef main():\n    import app\n    print('app', app.CODE)\n")
+            wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: dep\nVersion: {version}\n")
+            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+            wheel.writestr(f"{info}/entry_points.txt", "[console_scripts]\nshow = dep:main\n")
+            wheel.writestr(f"{info}/RECORD", "")
+    bench.environ["PIP_FIND_LINKS"] = str(folder)
+    return folder
+
+
+def test_a_version_can_be_an_axis(bench, wheels):
+    script = "python -c 'import dep; assert dep.VERSION == ${{ matrix.dep }}'; ! python -c 'import pytest'"
+    results = bench.jobs({"unit": {"matrix": {"dep": [1, 2]}, "install": "dep==${{ matrix.dep }}", "run": script}})
+    assert [result.outcome for result in results] == ["passed", "passed"]
+
+
+def test_a_cached_environment_needs_no_index_tests_the_new_code_and_cannot_be_spoilt(bench, wheels):
+    script = "show; echo 'raise SystemExit(9)' >> $VIRTUAL_ENV/lib/*/site-packages/dep.py"
+    bench.repo.commit(project("CODE = 'first'"))
+    assert bench.job(script, install="./lib").outcome == "passed"
+    for wheel in wheels.iterdir():
+        wheel.unlink()
+    for code in ("second", "third"):
+        bench.repo.commit(project(f"CODE = '{code}'"))
+        assert bench.job(script, install="./lib").outcome == "passed"
+        assert "using the cached environment" in bench.log() and f"app {code}" in bench.log()
+
+
+def test_a_dependency_that_the_project_drops_is_gone(bench, wheels):
+    bench.repo.commit(project(""))
+    assert bench.job("python -c 'import dep'", install="./lib").outcome == "passed"
+    bench.repo.commit(project("", needs=()))
+    assert bench.job("python -c 'import dep'", install="./lib").outcome == "failed"
+
+
+def test_a_failed_install_is_an_error_that_names_the_package_and_is_not_cached(bench, wheels):
+    result = bench.job("true", install="dep==3")
+    assert result.outcome == "errored"
+    assert result.detail.startswith("the install failed: No solution") and "dep==3" in result.detail
+    assert [path.suffix for path in (bench.folder / "cache/environments").iterdir()] == [".lock"]
+
+
+def test_a_gpu_job_installs_before_it_holds_a_gpu(bench, wheels):
+    bench.gpus(1)
+    assert bench.job("true", install="dep", device="gpu", probe="python -c 'import dep'").outcome == "passed"
+    assert bench.log().index("building an environment") < bench.log().index("using the cached environment")
+
+
+def test_python_picks_the_interpreter_and_a_missing_one_is_unavailable(bench):
+    script = f"python3 -c 'import sys, pytest; assert sys.prefix == \"{sys.prefix}\"'"
+    results = bench.jobs({"unit": {"matrix": {"python": [OURS, "3.99"]}, "run": script}})
+    assert [(result.outcome, result.detail) for result in results] == [
+        ("passed", ""),
+        ("unavailable", "no Python 3.99 is installed"),
+    ]
+
+
+def test_requirements_are_read_as_they_were_meant(tmp_path):
+    (tmp_path / "my lib").mkdir()
+    (tmp_path / "pytest").mkdir()
+    entries = [
+        ".[test]",
+        "./my lib",
+        "pytest pytest-cov",
+        "-r 'a b.txt'",
+        "jax >= 0.10",
+        "a; os_name == 'nt'",
+        "b @ ./b",
+    ]
+    assert requirements(entries, tmp_path) == [
+        *("--editable", ".[test]", "--editable", "./my lib", "pytest", "pytest-cov", "-r", "a b.txt"),
+        *entries[-3:],
+    ]
+
+
+def test_pips_index_settings_reach_uv_unless_uv_has_its_own(tmp_path):
+    (tmp_path / "pip.conf").write_text("[global]\nindex_url = http://127.0.0.1/a\ncert = /ca.pem\nuser = true\n")
+    environ = {"HOME": str(tmp_path), "PIP_CONFIG_FILE": str(tmp_path / "pip.conf"), "UV_PUBLISH_TOKEN": "secret"}
+    settings = for_install(environ)
+    assert (settings["UV_INDEX_URL"], settings["SSL_CERT_FILE"]) == ("http://127.0.0.1/a", "/ca.pem")
+    assert not settings.keys() & {"PIP_USER", "UV_PUBLISH_TOKEN"}
+    assert for_install(environ | {"UV_INDEX_URL": "http://127.0.0.1/b"})["UV_INDEX_URL"] == "http://127.0.0.1/b"
