@@ -133,5 +133,5 @@ class HookRun:
     fix: bytes = b""
     """Their fixes, as a patch to `checked`."""
     fix_message: str = ""
-    autofix: bool = True
-    """False when the config or the `ci:` block asks that fixes only be offered."""
+    autofix_prs: bool = True
+    """False when the `ci:` block asks that fixes be offered to a pull request, not pushed to it."""

@@ -68,8 +68,8 @@ def run_hooks(
         pass_env=settings.pass_env,
     )
     run = _ask_worker(site, head, work, folder)
-    run = replace(run, checked=head, fix_message=ci.autofix_commit_msg, autofix=settings.autofix and ci.autofix_prs)
-    if not run.autofix:
+    run = replace(run, checked=head, fix_message=ci.autofix_commit_msg, autofix_prs=ci.autofix_prs)
+    if not settings.autofix:
         run = replace(run, results=tuple(map(_unfixed, run.results)))
     outcomes = {result.outcome for result in run.results}
     site.progress.update(ROW, next((outcome for outcome in _WORST_FIRST if outcome in outcomes), HookOutcome.SKIPPED))

@@ -48,22 +48,23 @@ def test_each_hook_has_its_own_result_on_the_changed_files_alone(bench):
 
 def test_fixes_settle_into_one_patch_and_satisfy_earlier_hooks(bench):
     hooks = local_hooks(
-        {"autofix_commit_msg": "Tidy up"}, lint="bash -c '! grep -q x \"$@\"' --", one_at_a_time="sed -i -e s/x//"
+        {"autofix_commit_msg": "Tidy up", "autofix_prs": False},
+        lint="bash -c '! grep -q x \"$@\"' --",
+        one_at_a_time="sed -i -e s/x//",
     )
     base = bench.repo.commit(hooks | {".gitattributes": "*.txt text eol=crlf\n"})
     head = bench.repo.commit({"a.txt": b"caf\xe9xx\n"})
     run = bench.hooks(base)
     assert outcomes(run) == {"lint": "fixed", "one_at_a_time": "fixed"}
-    assert (run.checked, run.fix_message, run.autofix) == (head, "Tidy up", True)
+    assert (run.checked, run.fix_message, run.autofix_prs) == (head, "Tidy up", False)
     assert b"\n-caf\xe9xx\n+caf\xe9\n" in run.fix
 
 
-@pytest.mark.parametrize(("settings", "ci"), [({"autofix": False}, None), (None, {"autofix_prs": False})])
-def test_with_autofix_off_the_fix_is_only_offered(bench, settings, ci):
-    base = bench.repo.commit(local_hooks(ci, trim=TRIM))
+def test_with_autofix_off_the_fix_is_only_offered(bench):
+    base = bench.repo.commit(local_hooks(trim=TRIM))
     bench.repo.commit({"a.txt": "a \n"})
-    run = bench.hooks(base, settings)
-    assert (outcomes(run), run.autofix, fixed(bench, run)) == ({"trim": "failed"}, False, {"a.txt": b"a\n"})
+    run = bench.hooks(base, {"autofix": False})
+    assert (outcomes(run), fixed(bench, run)) == ({"trim": "failed"}, {"a.txt": b"a\n"})
 
 
 def test_a_hook_that_never_settles_fails_and_spoils_no_other_fix(bench):
