@@ -35,12 +35,12 @@ class _Callable(Branch):
     def make(self, cls: Any, aux: Any, keys: Sequence[Key], values: list[Any], level: object) -> Any:
         values = [value.value if type(value) is Same else value for value in values]
         if cls is types.MethodType:
-            return types.MethodType(*values)
+            return types.MethodType(values[0], values[1])
         names = aux if cls is functools.partial else aux[3]
         end = len(values) - len(names)
         keywords = dict(zip(names, values[end:], strict=True))
         if cls is functools.partial:
-            return functools.partial(*values[:end], **keywords)
+            return functools.partial(values[0], *values[1:end], **keywords)
         code, namespace, cell_count, _ = aux
         cells = tuple(map(types.CellType, values[:cell_count]))
         function = types.FunctionType(code, namespace.value, None, tuple(values[cell_count:end]), cells)

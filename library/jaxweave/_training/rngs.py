@@ -38,8 +38,7 @@ def as_key(seed: Seed) -> jax.Array:
         key: jax.Array = seed
         return key
     if dtype == jnp.uint32 and seed.ndim:
-        key = jax.random.wrap_key_data(seed)
-        return key
+        return as_key(jax.random.wrap_key_data(seed))
     if isinstance(seed, int) or (dtype is not None and jnp.issubdtype(dtype, jnp.integer) and not seed.ndim):
         return jax.random.key(seed)
     raise ValueError(f"A seed is an int or a key from jax.random.key, not {seed!r}.")

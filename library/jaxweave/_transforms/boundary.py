@@ -31,6 +31,10 @@ class Labelled:
     def of(cls, layout: Layout, refs: Iterable[int], values: Sequence[Any]) -> Labelled:
         return cls(tuple(map(layout.describe, refs)), values)
 
+    @classmethod
+    def everything(cls, graph: Graph) -> Labelled:
+        return cls.of(graph.layout, graph.layout.leaves, graph.values())
+
     def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Any]], tuple[str, ...]]:
         return list(zip(map(jax.tree_util.DictKey, self.labels), self.values, strict=True)), self.labels
 
@@ -81,7 +85,7 @@ class Boundary:
     optional: bool = False  # Whether None leaves the choice to JAX, and so agrees with any other spec.
 
     def specs(self) -> tuple[Any, ...]:
-        return distinct_specs(self.keywords, self.inputs, self.outputs)
+        return distinct_specs(None, self.keywords, self.inputs, self.outputs)
 
     def positional(self, fun: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         """Lets an argument that has an entry in the specs be passed by keyword."""
@@ -170,5 +174,5 @@ def cross_plainly(name: str, transform: Callable[..., Any], fun: Callable[..., A
         changes = Changes(outcome)
         return changes, Labelled.of(outcome.graph.layout, changes.leaves, changes.values(outcome))
 
-    changes, outputs = transform(traced)(Labelled.of(graph.layout, graph.layout.leaves, graph.values()))
+    changes, outputs = transform(traced)(Labelled.everything(graph))
     return changes.apply(graph, outputs.values)

@@ -15,15 +15,15 @@ R = TypeVar("R")
 
 
 @graph_mode
-def eval_shape(f: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
+def eval_shape(f: Callable[..., R], *args: Any, **kwargs: Any) -> R:
     """The result of `f`, with a `jax.ShapeDtypeStruct` for each array. Nothing is computed and no argument changes."""
     wraps("eval_shape", f)
     graph = flatten(Arguments(args, kwargs), arguments=True)
 
     def traced(inputs: Labelled) -> tuple[Any, Labelled]:
         result = flatten(invoke(f, build(graph.graphdef, inputs.values).root), arguments=True)
-        return result.graphdef, Labelled.of(result.layout, result.layout.leaves, result.values())
+        return result.graphdef, Labelled.everything(result)
 
-    graphdef, shapes = jax.eval_shape(traced, Labelled.of(graph.layout, graph.layout.leaves, graph.values()))
+    graphdef, shapes = jax.eval_shape(traced, Labelled.everything(graph))
     abstract: R = build(graphdef, shapes.values).root
     return abstract

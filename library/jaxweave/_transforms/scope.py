@@ -37,6 +37,10 @@ class Outcome:
     written: set[int]  # Of those, the Variables with a new value,
     edited: set[int]  # and the nodes with new children or metadata.
 
+    def without_objects(self) -> "Outcome":
+        """A copy that may outlive the trace."""
+        return dataclasses.replace(self, graph=self.graph._replace(pool=()))
+
     def part(self, field: str) -> int:
         """The ref of a field of `After`."""
         return self.graph.layout.children[0][field]

@@ -81,7 +81,7 @@ class Staged:
         self.fun = fun
         self._boundary, self._static, self._donated = boundary, static, donated
         self._specs = specs = boundary.specs()
-        self._share = share = specs == (None,) and not donated
+        self._share = share = boundary.optional and specs == (None,) and not donated
         self._replan = depends_on_values(boundary.inputs)
         self._is_module = isinstance(fun, Reference)
         # Replaced as a whole and never edited, so threads need no lock.
@@ -151,6 +151,8 @@ class Staged:
     def _plan(self, graph: Graph) -> Plan:
         layout, args = graph.layout, graph.root.args
         prefix = self._prefix(args)
+        if self._is_module:
+            prefix = prefix._replace(kwargs=dict.fromkeys(graph.root.kwargs, prefix.kwargs) | {_SELF: None})
         before = self._boundary.before(graph, prefix)
         below = {ref for start in self._donated.refs(layout) for _, ref in layout.walk(start)}
         homes = [self._specs.index(spec) + (ref in below) * len(self._specs) for ref, spec in before.items()]

@@ -1,12 +1,13 @@
 """`vmap`."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import jax
 
 from jaxweave._core.compat import graph_mode
 from jaxweave._transforms.arguments import wraps
+from jaxweave._transforms.axis_names import naming_axes
 from jaxweave._transforms.boundary import Boundary
 
 
@@ -19,6 +20,7 @@ def vmap(
     axis_name: Hashable | None = None,
     axis_size: int | None = None,
     spmd_axis_name: Hashable | tuple[Hashable, ...] | None = None,
+    transform_metadata: Mapping[str, Any] | None = None,
 ) -> Callable[..., Any]:
     """`jax.vmap` for functions of Modules. A `StateAxes` in the axes treats a Module's Variables one by one.
 
@@ -30,10 +32,12 @@ def vmap(
         return jax.vmap(traced, (axes,), (None, axes), axis_name, axis_size, spmd_axis_name)
 
     def decorate(f: Callable[..., Any]) -> Callable[..., Any]:
+        body = naming_axes(f, in_axes, out_axes, transform_metadata)
+
         @wraps("vmap", f)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             try:
-                return boundary.cross(transform, f, args, kwargs)
+                return boundary.cross(transform, body, args, kwargs)
             except ValueError as error:
                 if "axis spec None but output was batched" in str(error):
                     error.add_note("Give it an axis, with StateAxes for a Variable, or reduce it with jax.lax.pmean.")

@@ -1,0 +1,114 @@
+"""Changes the keys of all the random streams in a graph."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal, NamedTuple, Self, TypeVar, overload
+
+import jax
+import jax.numpy as jnp
+
+from jaxweave._core.compat import graph_mode
+from jaxweave._core.filters import Filter, to_predicate
+from jaxweave._core.paths import Path, spell
+from jaxweave._core.variable import MISSING
+from jaxweave._graph.iterate import post_order
+from jaxweave._training.rngs import RngStream, Seed, Shape, as_key
+
+F = TypeVar("F", bound=Callable[..., Any])
+Policy = Callable[[Path, jax.Array, tuple[int, ...]], jax.Array]
+
+
+class Backup(NamedTuple):
+    stream: RngStream
+    key: jax.Array
+    drawn: jax.Array
+
+
+class SplitBackups(list[Backup]):
+    """What `restore_rngs` needs. As a context manager, it restores on the way out."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        restore_rngs(self)
+
+
+def _streams(node: Any) -> Iterator[tuple[Path, RngStream]]:
+    return ((tuple(path), value) for path, value in post_order(node) if isinstance(value, RngStream))
+
+
+def _restart(stream: RngStream, key: jax.Array) -> None:
+    stream.key.set_value(key)
+    stream.count.set_value(jnp.zeros(key.shape, jnp.uint32))
+
+
+@overload
+def split_rngs(node: Any, /, *, splits: Shape, only: Filter = ..., squeeze: bool = False) -> SplitBackups: ...
+@overload
+def split_rngs(*, splits: Shape, only: Filter = ..., squeeze: bool = False) -> Callable[[F], F]: ...
+@graph_mode
+def split_rngs(node: Any = MISSING, /, *, splits: Shape, only: Filter = ..., squeeze: bool = False) -> Any:
+    """Gives each stream `splits` keys, in place, for `vmap` or `scan`. It costs the stream one key.
+
+    Undo it with `restore_rngs` or a `with` block. Without `node`, this decorates a function: the streams among its
+    arguments are split for the length of a call. `squeeze` drops the new axis, whose size must be 1.
+    """
+    if squeeze and splits != 1:
+        raise ValueError(f"split_rngs can only squeeze an axis of size 1, but splits is {splits}.")
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function, updated=())
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            with split_rngs((args, kwargs), splits=splits, only=only, squeeze=squeeze):
+                return function(*args, **kwargs)
+
+        return wrapper
+
+    if node is MISSING:
+        return decorate
+    predicate, backups = to_predicate(only), SplitBackups()
+    try:
+        for path, stream in list(_streams(node)):
+            if predicate((*path, "key"), stream.key) and predicate((*path, "count"), stream.count):
+                keys = jax.random.split(stream(), splits)
+                backups.append(Backup(stream, stream.key[...], stream.count[...]))
+                _restart(stream, keys[0] if squeeze else keys)
+    except BaseException:
+        restore_rngs(backups)
+        raise
+    return backups
+
+
+def restore_rngs(backups: Iterable[Backup], /) -> None:
+    """Undoes `split_rngs`. The key that it drew stays drawn."""
+    for stream, key, count in backups:
+        stream.key.set_value(key)
+        stream.count.set_value(count)
+
+
+def _scalars_only(path: Path, key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    if shape:
+        raise ValueError(f"The stream at {spell(path)} holds keys of shape {shape}. Use policy='match_shape'.")
+    return key
+
+
+def _match_shape(path: Path, key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    return jax.random.split(key, shape) if shape else key
+
+
+@graph_mode
+def reseed(
+    node: Any, /, *, policy: Literal["scalars_only", "match_shape"] | Policy = "scalars_only", **stream_keys: Seed
+) -> None:
+    """Restarts the streams with these names from new seeds: `reseed(model, dropout=42)`.
+
+    For a stream with many keys, `policy` is "match_shape", or a function of the path, the new key and the shape.
+    """
+    choose = policy if callable(policy) else {"scalars_only": _scalars_only, "match_shape": _match_shape}.get(policy)
+    if choose is None:
+        raise ValueError(f"reseed: policy is 'scalars_only', 'match_shape' or a function, not {policy!r}.")
+    named = [(path, stream) for path, stream in _streams(node) if stream.tag in stream_keys]
+    keys = [choose(path, as_key(stream_keys[stream.tag]), stream.key.shape) for path, stream in named]
+    for (_, stream), key in zip(named, keys, strict=True):
+        _restart(stream, key)

@@ -1,0 +1,34 @@
+"""`remat`."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+
+from jaxweave._core.compat import graph_mode
+from jaxweave._transforms.arguments import as_tuple, hide_at, positional, wraps
+from jaxweave._transforms.boundary import cross_plainly
+
+
+@graph_mode
+def remat(
+    f: Callable[..., Any] | None = None,
+    *,
+    prevent_cse: bool = True,
+    static_argnums: int | Sequence[int] = (),
+    policy: Callable[..., bool] | None = None,
+) -> Callable[..., Any]:
+    """`jax.checkpoint` for functions of Modules. Changes are applied once, and not again on recomputing."""
+    static = as_tuple(static_argnums)
+    transform = functools.partial(jax.checkpoint, prevent_cse=prevent_cse, policy=policy)
+
+    def decorate(f: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps("remat", f)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            args, kwargs = positional(f, args, kwargs, max(static, default=-1) + 1)
+            return cross_plainly("remat", transform, f, hide_at(args, static), kwargs)
+
+        return wrapper
+
+    return decorate if f is None else decorate(f)
