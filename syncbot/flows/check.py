@@ -28,8 +28,9 @@ from syncbot.runner.jobs import Order, run_jobs
 from syncbot.runner.site import Site
 
 
-def check(project: Project, change: Change) -> Evidence:
-    hooks = check_hooks(project, change)
+def check(project: Project, change: Change, skip_words: bool = False) -> Evidence:
+    """`skip_words` lets the commit message skip the hooks, so it is only for a check that can land nothing."""
+    hooks = check_hooks(project, change, skip_words)
     remember_hooks(project, change, hooks)
     fixed = with_fixes(project.repository, change, hooks)
     return Evidence(fixed, hooks, fixed != change, check_jobs(project, fixed, project.jobs))
@@ -42,7 +43,7 @@ def check_jobs(project: Project, change: Change, jobs: Sequence[Job]) -> tuple[T
     return trials
 
 
-def check_hooks(project: Project, change: Change) -> HookRun:
+def check_hooks(project: Project, change: Change, skip_words: bool = False) -> HookRun:
     context = project.context
     name = hooks_place(change)
     hooks = recall_hooks(project, change) or run_hooks(
@@ -53,6 +54,7 @@ def check_hooks(project: Project, change: Change) -> HookRun:
         policy=change.base,
         upstream=change.upstream,
         folder=context.folder.path / name,
+        skip_words=skip_words,
     )
     if hooks.fix:
         context.folder.write(f"{name}/fix.patch", hooks.fix)
@@ -78,4 +80,5 @@ def site_of(context: Context, repository: Repository, policy: Policy) -> Site:
 def _order(context: Context, change: Change, trial: Trial, side: Side) -> Order:
     label = trial.job.name if side == "head" else f"{trial.job.name} on {side}"
     folder = context.folder.path / place(change, trial.job, side)
-    return Order(trial.job, commits(change)[side], folder, label, trial.durations)
+    expected = trial.runs["head"].uses if side != "head" else ()
+    return Order(trial.job, commits(change)[side], folder, label, trial.durations, expected)

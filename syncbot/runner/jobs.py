@@ -36,6 +36,8 @@ class Order:
     folder: Path
     label: str
     durations: Mapping[str, float] = field(default_factory=dict)
+    expected: tuple[str, ...] = ()
+    """The candidate's `uses`, when this run is to be compared with it. Test files that this tree lacks are left out."""
 
 
 def run_jobs(site: Site, orders: Sequence[Order]) -> list[JobResult]:
@@ -199,7 +201,7 @@ class _Run:
     def _work(self, shard: int) -> JobWork:
         job = self.order.job
         durations = dict(self.order.durations) if job.shards > 1 else {}
-        return JobWork(job, self.tree, self.site.coverage.fixes, shard=shard, durations=durations)
+        return JobWork(job, self.tree, self.site.coverage.fixes, {}, shard, durations, self.order.expected)
 
     def _without_result(self, outcome: JobOutcome, detail: str) -> JobResult:
         job = self.order.job

@@ -32,6 +32,7 @@ class JobWork:
     """The variables that give the job its GPUs. Empty when Slurm sets them."""
     shard: int = 0
     durations: Mapping[str, float] = field(default_factory=dict)
+    expected: tuple[str, ...] = ()
     install_only: bool = False
 
 

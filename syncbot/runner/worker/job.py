@@ -16,15 +16,13 @@ from syncbot.runner.worker.install import install
 from syncbot.runner.worker.probe import probe
 from syncbot.runner.worker.workspace import Halt, Ran, Workspace
 
-_PLUGIN = "syncbot_shard"
-
 
 def run_job(space: Workspace, work: JobWork) -> JobResult:
     job, started = work.job, time.monotonic()
     tracked = [entry.path for entry in space.repository.entries(work.tree)]
     result = JobResult(job.name, job.digest, work.tree, JobOutcome.PASSED, uses=_named_paths(job, tracked))
     try:
-        env = _set_up(space, work)
+        env = _set_up(space, work, result.uses)
         if work.install_only:
             return result
         if job.gpus:
@@ -37,7 +35,7 @@ def run_job(space: Workspace, work: JobWork) -> JobResult:
     return replace(result, seconds=round(time.monotonic() - started, 3))
 
 
-def _set_up(space: Workspace, work: JobWork) -> dict[str, str]:
+def _set_up(space: Workspace, work: JobWork, uses: Sequence[str]) -> dict[str, str]:
     job, env = work.job, dict(space.env)
     if job.submodules:
         space.fetch_submodules(job.timeout_seconds)
@@ -52,20 +50,31 @@ def _set_up(space: Workspace, work: JobWork) -> dict[str, str]:
     else:
         # Left to itself, JAX's CUDA plugin prints a traceback on finding no device.
         env |= {"JAX_PLATFORMS": "cpu", **job.env, "CUDA_VISIBLE_DEVICES": ""}
-    return env | _sharding(space, work, env) if job.shards > 1 else env
+    if job.shards > 1:
+        env |= _sharding(space, work) | _pytest_plugin(space, "syncbot_shard", env)
+    # A script that sets PYTHONPATH would lose the plugin, and pytest would then refuse to start.
+    if set(work.expected) - set(uses) and "PYTHONPATH" not in job.run:
+        env |= _pytest_plugin(space, "syncbot_absent", env)
+    return env
 
 
-def _sharding(space: Workspace, work: JobWork, env: Mapping[str, str]) -> dict[str, str]:
-    folder = space.root / "shard"
-    folder.mkdir()
-    shutil.copyfile(Path(__file__).with_name(f"{_PLUGIN}.py"), folder / f"{_PLUGIN}.py")
-    plan = {"shard": work.shard, "shards": work.job.shards, "durations": work.durations}
-    (folder / "plan.json").write_text(json.dumps(plan))
+def _sharding(space: Workspace, work: JobWork) -> dict[str, str]:
+    plan = space.root / "shards.json"
+    plan.write_text(json.dumps({"shard": work.shard, "shards": work.job.shards, "durations": work.durations}))
     return {
         "SYNCBOT_SHARD": str(work.shard + 1),
         "SYNCBOT_SHARDS": str(work.job.shards),
-        "SYNCBOT_SHARD_PLAN": str(folder / "plan.json"),
-        "PYTEST_PLUGINS": ",".join(filter(None, (env.get("PYTEST_PLUGINS"), _PLUGIN))),
+        "SYNCBOT_SHARD_PLAN": str(plan),
+    }
+
+
+def _pytest_plugin(space: Workspace, name: str, env: Mapping[str, str]) -> dict[str, str]:
+    """The variables that make any pytest of the job load one of our plugins."""
+    folder = space.root / name
+    folder.mkdir()
+    shutil.copyfile(Path(__file__).with_name(f"{name}.py"), folder / f"{name}.py")
+    return {
+        "PYTEST_PLUGINS": ",".join(filter(None, (env.get("PYTEST_PLUGINS"), name))),
         "PYTHONPATH": os.pathsep.join(filter(None, (env.get("PYTHONPATH"), str(folder)))),
     }
 

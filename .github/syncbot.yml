@@ -1,0 +1,23 @@
+# syncbot tests the library that it ships. Try it with `syncbot check --base HEAD~1`.
+jobs:
+  library:
+    matrix:
+      python: ["3.11", "3.13"]
+      jax: ["0.10.2", "0.12.1"]
+      device: [cpu, gpu]
+      exclude:
+        - {python: "3.11", jax: "0.12.1"} # which needs a newer Python
+        - {python: "3.13", jax: "0.10.2", device: gpu}
+      include:
+        - {device: gpu, extras: "[cuda13]"}
+    install:
+      - ./library[test]
+      - jax${{ matrix.extras }}==${{ matrix.jax }}
+    run: cd library && pytest -q --cov=jaxweave --cov-branch --cov-report=xml --junitxml=junit.xml
+    reports: [library/coverage.xml, library/junit.xml]
+    timeout-minutes: 30
+    if-unavailable: skip
+
+coverage:
+  project: {target: auto, threshold: 0.5%}
+  patch: {target: 80%}
