@@ -1,10 +1,53 @@
 """The `syncs` section."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
 from syncbot.config.section import Section, Strings, listed
+
+# git-check-ref-format(1), less the wildcards.
+_BAD_IN_REF = re.compile(r"[\0- \x7f~^:\\]|\.\.|@\{|//|(?:^|/)\.|\.lock(?:/|$)|^[-/]|[./]$|^@?$")
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+def is_pattern(ref: str) -> bool:
+    return bool(_WILDCARD.search(ref))
+
+
+def _ref_or_pattern(text: str) -> str:
+    if _BAD_IN_REF.search(text):
+        raise ValueError(f"'{text}' is not a name that git allows for a branch or a tag.")
+    return text
+
+
+def _branch_name(text: str) -> str:
+    if is_pattern(text):
+        raise ValueError(f"'{text}' cannot hold a wildcard. To sync several branches, put the pattern in 'ref'.")
+    return _ref_or_pattern(text.removeprefix("refs/heads/"))
+
+
+def _path_pattern(text: str) -> str:
+    negation = "!" * text.startswith("!")
+    path = re.sub(r"^\./", "/", text.removeprefix("!"))
+    if not path.strip("/ ") or text.startswith("#") or ".." in path.split("/") or re.search(r"[\0\r\n]", path):
+        raise ValueError(f"{text!r} matches no path. Write it as in .gitignore, such as 'docs/**'.")
+    # Only these can make a pattern invalid, and an idle run should not pay for loading pathspec.
+    if "\\" in path or "[" in path:
+        from pathspec import GitIgnoreSpec
+
+        try:
+            GitIgnoreSpec.from_lines([path])
+        except (re.error, ValueError) as error:
+            raise ValueError(f"'{text}' is not a valid path pattern: {error}.") from None
+    return negation + path
+
+
+_Ref = Annotated[str, AfterValidator(_ref_or_pattern)]
+_Branch = Annotated[str, AfterValidator(_branch_name)]
+_OneOrMore = BeforeValidator(listed, json_schema_input_type=str | list[str])
+_Paths = Annotated[tuple[Annotated[str, AfterValidator(_path_pattern)], ...], _OneOrMore]
 
 
 class Replacement(Section):
@@ -12,7 +55,7 @@ class Replacement(Section):
     """Literal text to find."""
     after: str = ""
     """What replaces it."""
-    paths: Strings = ()
+    paths: _Paths = ()
     """Upstream's paths to change. Default: all."""
 
 
@@ -27,29 +70,76 @@ class PullRequestSettings(Section):
     """Added while a conflict blocks the sync."""
     conflict_reviewers: Strings = ()
     """Asked while a conflict blocks the sync."""
+    wait_for_checks: bool = False
+    """Land only once other tools' checks on the pull request have passed too, required or not."""
 
 
 class SyncRule(Section):
     upstream: str | None = None
     """OWNER/NAME, a git URL or a path. Default: the fork's parent."""
-    ref: str | None = None
+    ref: _Ref | None = None
     """A branch, a pattern, or `tags/v*`. Default: upstream's default branch."""
-    branch: str | None = None
+    branch: _Branch | None = None
     """The fork's branch. Default: its default branch."""
-    name: str | None = None
+    name: _Branch | None = None
     """The candidate goes to `syncbot/NAME`. Default: the branch."""
     strategy: Literal["merge", "fast-forward", "squash", "rebase", "replay", "reset"] = "merge"
-    keep: Strings = ()
+    keep: _Paths = ()
     """The fork's own paths: upstream's changes there are left out."""
-    tags: Strings = ()
+    tags: Annotated[tuple[_Ref, ...], _OneOrMore] = ()
     """Upstream tags to copy."""
     land: Literal["never", "when-green"] = "never"
+    """`never` only proposes."""
     on_failure: Literal["report", "bisect"] = "report"
-    start: str | None = None
+    """`bisect` takes the part that passes, and names the commit after it."""
+    start: _Branch | None = None
     """The last upstream commit already present, if history does not say."""
-    exclude: Strings = ()
+    exclude: _Paths = ()
     """For `replay`: upstream's paths to leave out."""
     into: str | None = None
     """For `replay`: the folder to import into."""
     replace: Annotated[tuple[Replacement, ...], BeforeValidator(listed)] = ()
+    """For `replay`: text to change in upstream's files, in this order."""
     pull_request: PullRequestSettings = Field(default_factory=PullRequestSettings)
+
+    @field_validator("upstream")
+    @classmethod
+    def _check_upstream(cls, address: str | None) -> str | None:
+        if address is not None and (not address.strip() or address.startswith("-") or re.search(r"[\0\r\n]", address)):
+            raise ValueError("'upstream' takes OWNER/NAME, a git URL or a path.")
+        return address
+
+    @field_validator("branch")
+    @classmethod
+    def _check_branch(cls, branch: str | None) -> str | None:
+        if branch and branch.partition("/")[0] == "syncbot":
+            raise ValueError(f"'{branch}' cannot be synced into: branches under syncbot/ hold the candidates.")
+        return branch
+
+    @field_validator("branch", "start")
+    @classmethod
+    def _check_single_branch(cls, value: str | None, info: ValidationInfo) -> str | None:
+        ref = info.data.get("ref") or ""
+        if value and is_pattern(ref) and not ref.removeprefix("refs/").startswith("tags/"):
+            raise ValueError(
+                f"'{info.field_name}' cannot go with the pattern '{ref}', which syncs each branch to one of the same name."
+            )
+        return value
+
+    @field_validator("exclude", "into", "replace")
+    @classmethod
+    def _check_replay_only(cls, value: Any, info: ValidationInfo) -> Any:
+        if value and (strategy := info.data.get("strategy", "replay")) != "replay":
+            other = " To leave paths alone under any strategy, use 'keep'." * (info.field_name == "exclude")
+            raise ValueError(f"'{info.field_name}' needs 'strategy: replay', not '{strategy}'.{other}")
+        return value
+
+    @field_validator("into")
+    @classmethod
+    def _check_into(cls, folder: str | None) -> str | None:
+        names = [name for name in (folder or "").split("/") if name not in ("", ".")]
+        if folder and (
+            folder.startswith("/") or re.search(r"[\0\\]", folder) or {"..", ".git"} & {*map(str.lower, names)}
+        ):
+            raise ValueError(f"'into' takes a folder inside the repository, such as third_party/name, not {folder!r}.")
+        return "/".join(names) or None

@@ -46,7 +46,9 @@ def _merge(
     fork.refresh()
     if fork.listing.branch(branch) != candidate.base:
         raise _overtaken(branch)
-    merged = fork.host.merge(pull, pull.head, method)
+    # A squash must keep the trailers, which are all that says how much of upstream it holds.
+    log = ("log", "--reverse", "--first-parent", "--format=%B", f"{candidate.base}..{candidate.head}")
+    merged = fork.host.merge(pull, pull.head, method, fork.repository.text(*log) if method == "squash" else None)
     if merged is None:
         return None
     fork.refresh()

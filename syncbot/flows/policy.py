@@ -7,12 +7,13 @@ from syncbot.config.codecov import CODECOV_PATHS, read_codecov
 from syncbot.config.coverage import CoverageSettings
 from syncbot.config.document import MAX_BYTES
 from syncbot.config.matrix import expand
+from syncbot.config.pull import PULL_PATH, Surroundings, is_pull, read_pull
 from syncbot.config.schema import CONFIG_PATH, Config, read_config
 from syncbot.errors import BadInput
 from syncbot.flows.context import Context
 from syncbot.model.jobs import Job
 
-POLICY_PATHS = (CONFIG_PATH, *CODECOV_PATHS)
+POLICY_PATHS = (CONFIG_PATH, PULL_PATH, *CODECOV_PATHS)
 
 
 @dataclass(frozen=True)
@@ -25,19 +26,29 @@ class Policy:
 
     @property
     def is_configured(self) -> bool:
-        return CONFIG_PATH in self.files
+        return CONFIG_PATH in self.files or PULL_PATH in self.files
 
 
-def read_policy(context: Context, files: Mapping[str, bytes]) -> Policy:
-    """`files` are the target branch's copies of `POLICY_PATHS`. `--config` stands in for the first."""
+def read_policy(context: Context, files: Mapping[str, bytes], around: Surroundings | None = None) -> Policy:
+    """`files` are the target branch's copies of `POLICY_PATHS`. `--config` stands in for the first two.
+
+    A pull.yml holds only syncs, so it is read only by a run that knows the fork and gives `around`.
+    """
     if context.config:
-        files = {**files, CONFIG_PATH: _read_given(context)}
-    config = read_config(files.get(CONFIG_PATH, b""), str(context.config or CONFIG_PATH))
+        given = _read_given(context)
+        others = {path: data for path, data in files.items() if path not in (CONFIG_PATH, PULL_PATH)}
+        files = others | {PULL_PATH if is_pull(given) else CONFIG_PATH: given}
+    warnings: list[str] = []
+    if around and PULL_PATH in files and CONFIG_PATH not in files:
+        config, warnings = read_pull(files[PULL_PATH], str(context.config or PULL_PATH), around)
+    else:
+        config = read_config(files.get(CONFIG_PATH, b""), str(context.config or CONFIG_PATH))
     coverage = config.coverage
     if coverage is None and (path := next((path for path in CODECOV_PATHS if path in files), None)):
-        coverage, warnings = read_codecov(files[path], path)
-        for warning in warnings:
-            context.progress.warn(warning)
+        coverage, more = read_codecov(files[path], path)
+        warnings += more
+    for warning in warnings:
+        context.progress.warn(warning)
     return Policy(config, expand(config.jobs), coverage, files)
 
 

@@ -9,7 +9,8 @@ from syncbot.config.matrix import select
 from syncbot.errors import NeedsPerson, Unavailable
 from syncbot.flows.context import Context
 from syncbot.flows.policy import POLICY_PATHS, Policy, read_policy
-from syncbot.git.remote import Listing, Refused, Update, list_refs, push
+from syncbot.flows.pull_app import surroundings
+from syncbot.git.remote import Listing, Update, list_refs, push
 from syncbot.git.repository import Damaged, Repository
 from syncbot.hosts.host import Host
 from syncbot.hosts.locate import open_host
@@ -61,8 +62,8 @@ class Fork(Project):
     def push(self, updates: Sequence[Update]) -> None:
         try:
             push(self.repository, self.host.remote, updates)
-        except Refused as refusal:
-            raise Refused(refusal.message, self.host.advice(refusal.message) or refusal.advice) from None
+        except Unavailable as error:
+            raise type(error)(error.message, self.host.advice(error.message) or error.advice) from None
         refs = {**self.listing.refs, **{update.ref: update.new for update in updates}}
         self.listing = replace(self.listing, refs={ref: tip for ref, tip in refs.items() if tip})
 
@@ -88,7 +89,8 @@ def open_fork(context: Context, host: Host) -> Fork:
         mirror, context, lambda: mirror.read(host.remote, f"refs/heads/{branch}", tip, POLICY_PATHS) if tip else {}
     )
     results = Results(mirror, host.remote, listing.commit(RESULTS_REF), context.progress)
-    return Fork(context, mirror.repository, read_policy(context, files), results, host, mirror, listing)
+    policy = read_policy(context, files, surroundings(context, host, listing))
+    return Fork(context, mirror.repository, policy, results, host, mirror, listing)
 
 
 def _mending(mirror: Mirror, context: Context, step: Callable[[], T]) -> T:

@@ -1,6 +1,7 @@
 """PUBLISH for a sync: the branch, the pull request, the comment and the statuses. It runs no project code."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from syncbot.errors import Unavailable
 from syncbot.flows.announce import announce
@@ -94,9 +95,14 @@ def _propose(fork: Fork, sync: Sync, report: Report) -> tuple[Report, PullReques
 
 def _land(fork: Fork, sync: Sync, prepared: Prepared, report: Report, pull: PullRequest | None) -> Report:
     assert report.candidate
+    if pull and sync.rule.pull_request.wait_for_checks and not fork.host.checks_pass(pull.number):
+        return replace(report, next_step="It waits for the pull request's other checks. A later run lands it.")
     # The host's merge button adds a commit, which would take these strategies' branch off upstream's history.
-    through = None if sync.rule.strategy in ("fast-forward", "reset") else pull
-    if not land(fork, sync.target.branch, report.candidate, through, backups=prepared.backups):
+    by_push_only = sync.rule.strategy in ("fast-forward", "reset")
+    # Pinned to what was tested, whatever has been pushed to the branch since.
+    through = replace(pull, head=report.candidate.head) if pull and not by_push_only else None
+    method: Literal["merge", "squash"] = "squash" if sync.rule.strategy == "squash" else "merge"
+    if not land(fork, sync.target.branch, report.candidate, through, prepared.backups, method):
         return replace(report, next_step="It waits for the branch's required checks. A later run lands it.")
     return replace(report, outcome=Outcome.LANDED, next_step="")
 

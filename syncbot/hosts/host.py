@@ -17,12 +17,15 @@ class Host(Protocol):
     def parent(self) -> str | None:
         """The URL of the repository that this one was forked from."""
 
+    def relative(self, owner: str) -> str | None:
+        """The URL of this owner's repository among those that this one descends from."""
+
     def source_url(self, commit: CommitId) -> str | None: ...
 
     def pull_request(self, number: int) -> PullRequest: ...
 
     def open_pull_requests(self) -> list[PullRequest]:
-        """Oldest first."""
+        """Oldest first. GitHub's list leaves out `maintainer_can_modify`, which is then false."""
 
     def latest_pull_request(self, branch: str) -> PullRequest | None:
         """The open pull request from one of the fork's own branches, else the newest that was closed or merged."""
@@ -47,6 +50,9 @@ class Host(Protocol):
     def can_write(self, login: str) -> bool: ...
 
     def set_statuses(self, commit: CommitId, statuses: Sequence[Status]) -> None: ...
+
+    def checks_pass(self, number: int) -> bool:
+        """Whether every check on a pull request has passed, other tools' and optional ones too."""
 
     def merge(
         self, pull: PullRequest, head: CommitId, method: Literal["merge", "squash"], message: str | None = None

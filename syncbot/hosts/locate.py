@@ -45,6 +45,14 @@ def remote_name(remote: Remote, environ: Mapping[str, str]) -> str:
     return re.sub(r"[^\w.-]+", "-", last).strip("-.")[:60] or "upstream"
 
 
+def beside(remote: Remote, owner: str | None, name: str | None) -> str:
+    """The address with its OWNER, its NAME or both replaced."""
+    found = re.fullmatch(r"(.*[/:])([^/:]+)/([^/]+?)(\.git)?/?", remote.url)
+    if not found:
+        raise BadInput(f"{remote.url} does not end in OWNER/NAME, so no other repository can be found from it.")
+    return f"{found[1]}{owner or found[2]}/{name or found[3]}{found[4] or ''}"
+
+
 def _locate(address: str, server: Server, cwd: Path) -> Remote:
     if not address.strip() or address.startswith("-") or re.search(r"[\x00-\x1f]", address):
         raise BadInput(f"{address!r} is not a repository.", "Give OWNER/NAME, a git URL or a path.")

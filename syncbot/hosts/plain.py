@@ -19,6 +19,9 @@ class PlainGit:
     def parent(self) -> str | None:
         return None
 
+    def relative(self, owner: str) -> str | None:
+        return None
+
     def source_url(self, commit: CommitId) -> str | None:
         return None
 
@@ -54,6 +57,9 @@ class PlainGit:
 
     def set_statuses(self, commit: CommitId, statuses: Sequence[Status]) -> None:
         pass
+
+    def checks_pass(self, number: int) -> bool:
+        return True
 
     def merge(
         self, pull: PullRequest, head: CommitId, method: Literal["merge", "squash"], message: str | None = None

@@ -16,6 +16,11 @@ def annotations(reports: Sequence[Report]) -> list[str]:
     return errors[:_SHOWN] + [_command("warning", finding) for finding in findings if not finding.blocking][:_SHOWN]
 
 
+def error_annotation(message: str) -> str:
+    """For an error that ended the run before there was a report."""
+    return _command("error", Finding("syncbot", message))
+
+
 def _findings(report: Report) -> Iterator[Finding]:
     if report.blocker:
         yield Finding(report.name, report.blocker.message, blocking=True)

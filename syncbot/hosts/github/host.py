@@ -39,6 +39,14 @@ class GitHub:
         name = (self.settings.get("parent") or {}).get("full_name")
         return self.server.clone_url(name) if name else None
 
+    def relative(self, owner: str) -> str | None:
+        if owner.lower() == self.slug.partition("/")[0].lower():
+            return self.remote.url
+        names = ((self.settings.get(key) or {}).get("full_name", "") for key in ("parent", "source"))
+        return next(
+            (self.server.clone_url(name) for name in names if name.lower().startswith(f"{owner.lower()}/")), None
+        )
+
     def source_url(self, commit: CommitId) -> str | None:
         return self.server.page(f"{self.slug}/blob/{commit}")
 
@@ -84,6 +92,9 @@ class GitHub:
 
     def set_statuses(self, commit: CommitId, statuses: Sequence[Status]) -> None:
         set_statuses(self.api, self.path, commit, statuses, self._run_url)
+
+    def checks_pass(self, number: int) -> bool:
+        return merging.checks_pass(self.api, f"{self.path}/pulls/{number}")
 
     def merge(
         self, pull: PullRequest, head: CommitId, method: Literal["merge", "squash"], message: str | None = None

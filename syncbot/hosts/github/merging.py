@@ -13,6 +13,15 @@ from syncbot.model.history import CommitId
 _WAITING = re.compile(r"status check|review|approv|conversation|deployment", re.IGNORECASE)
 
 
+def checks_pass(api: Api, path: str) -> bool:
+    for attempt in range(api.patience.attempts):
+        # This is the one summary that covers check runs as well as statuses.
+        if (state := api.get(path).get("mergeable_state")) != "unknown":
+            return state not in ("unstable", "blocked", "draft")
+        api.patience.sleep(api.patience.first_pause * 2**attempt)
+    return False
+
+
 def merge(api: Api, path: str, head: CommitId, method: str, message: str | None) -> CommitId | None:
     body = {"sha": head, "merge_method": method}
     if message:

@@ -77,6 +77,11 @@ class GitHubDouble:
     def writes(self):
         return [request for request in self.requests if request.method != "GET"]
 
+    @property
+    def unsprung(self):
+        """The patterns of the faults that have not all happened."""
+        return [trap.pattern for trap in self._traps if trap.times]
+
     def fail(self, pattern, status=502, message="Server Error", *, headers=None, times=1, after=False):
         """Answer so to requests whose `METHOD /path` matches. With `after`, they take effect first."""
 

@@ -151,7 +151,9 @@ def listed_pull(repo, pull):
 
 def whole_pull(repo, pull):
     mergeable = bool(repo.merged_tree(pull)) if pull.state == "open" else None
-    state = {None: "unknown", False: "dirty", True: "blocked" if repo.unmet_rule(pull) else "clean"}[mergeable]
+    is_stable = all(one.state == "success" for one in repo.statuses(pull.head).values())
+    checked = "blocked" if repo.unmet_rule(pull) else "clean" if is_stable else "unstable"
+    state = {None: "unknown", False: "dirty", True: checked}[mergeable]
     return {
         **listed_pull(repo, pull),
         **_each(_PULL_COUNTS, 0),
