@@ -18,12 +18,19 @@ from syncbot.render.terminal import inert
 # Each is the `command` of the module of the same name, imported only when it is called.
 COMMANDS = (
     "demo",
+    "init",
+    "doctor",
     "status",
     "sync",
+    "resolve",
     "check",
+    "coverage",
+    "autoupdate",
     "plan",
     "run-job",
     "publish",
+    "schema",
+    "completion",
 )
 
 
@@ -76,4 +83,8 @@ def run(arguments: list[str]) -> int:
 
 def _fail(message: str, code: Exit) -> int:
     click.echo(inert(redact(message)), err=True)
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        from syncbot.render.annotations import error_annotation
+
+        click.echo(error_annotation(redact(message)), err=True)
     return code

@@ -132,6 +132,13 @@ def push(repository: Repository, remote: Remote, updates: Sequence[Update]) -> N
     raise (Refused if rejections else Unavailable)("\n".join([f"{what}:", *rejections, finished.complaint]))
 
 
+def push_refusal(repository: Repository, remote: Remote) -> str | None:
+    """Why the remote would take no push at all. It is asked to rehearse the deletion of a ref that is not there."""
+    command = ["push", "--dry-run", "--no-verify", "--", remote.url, ":refs/syncbot/rehearsal"]
+    finished = _transport(repository, remote, command, _LISTING_TIMEOUT)
+    return finished.complaint if finished.code else None
+
+
 def _unreachable(remote: Remote, finished: Finished, kind: type[Unavailable] = Unavailable) -> Unavailable:
     cause = finished.complaint.split("\n\n")[0]
     return kind(f"Cannot read {remote.url}: {cause}", "Check the address, the network and your credentials.")

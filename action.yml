@@ -1,0 +1,118 @@
+name: syncbot
+description: Keep a patched fork current, test it on CPU and GPU, and check pull requests.
+branding:
+  icon: git-merge
+  color: blue
+
+inputs:
+  command:
+    description: The command to run, such as `sync`, `check`, `plan`, `run-job` or `publish`.
+    default: sync
+  args:
+    description: More arguments. They are split at spaces, with quotes respected, and no shell ever sees them.
+    default: ""
+  pr:
+    description: The pull request's number, for `check`, `plan` and `land`.
+    default: ""
+  job:
+    description: For `run-job`, the `id` of an entry in the `matrix` output.
+    default: ""
+  head:
+    description: For `publish` after `workflow_run`, the only commit that the run folder may speak for.
+    default: ""
+  repo:
+    description: The fork, as OWNER/NAME, a URL or a path. By default, the workflow's own repository.
+    default: ""
+  config:
+    description: A config file on the runner. By default, `.github/syncbot.yml` on the fork's default branch.
+    default: ""
+  out:
+    description: The run folder. By default, `syncbot` in the runner's temporary folder.
+    default: ""
+  token:
+    description: The token for git and the API. `run-job` is never given it.
+    default: ${{ github.token }}
+  app-id:
+    description: The id of a GitHub App to act as, in place of `token`.
+    default: ""
+  app-private-key:
+    description: That App's private key.
+    default: ""
+  python:
+    description: The Python, 3.11 or newer, that runs syncbot. By default, the first such on PATH.
+    default: ""
+  install:
+    description: Set to `false` if `python` already has syncbot.
+    default: "true"
+
+outputs:
+  outcome:
+    description: The worst outcome, such as `up-to-date`, `proposed`, `landed`, `passed`, `failed` or `blocked`.
+    value: ${{ steps.run.outputs.outcome }}
+  exit-code:
+    description: The command's exit code. The step fails unless it is 0.
+    value: ${{ steps.run.outputs.exit-code }}
+  pull-request:
+    description: The pull request's URL, if there is one.
+    value: ${{ steps.run.outputs.pull-request }}
+  json:
+    description: The result, as `--json` prints it.
+    value: ${{ steps.run.outputs.json }}
+  matrix:
+    description: From `plan`, a JSON list of the jobs to run, each with `id`, `name` and `runs-on`.
+    value: ${{ steps.run.outputs.matrix }}
+  out:
+    description: The run folder's path.
+    value: ${{ steps.run.outputs.out }}
+
+runs:
+  using: composite
+  steps:
+    # A step of its own, so that no package's installation sees the token.
+    - id: install
+      name: Install syncbot
+      shell: bash
+      env:
+        INPUT_PYTHON: ${{ inputs.python }}
+        INPUT_INSTALL: ${{ inputs.install }}
+      run: |
+        python=
+        for candidate in "${INPUT_PYTHON:-python3}" python3.14 python3.13 python3.12 python3.11; do
+          if "$candidate" -I -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            python=$candidate
+            break
+          fi
+          [ -z "$INPUT_PYTHON" ] || break
+        done
+        if [ -z "$python" ]; then
+          echo "::error::syncbot needs Python 3.11 or newer. Install one first, or name it in the input 'python'."
+          exit 4
+        fi
+        if [ "$INPUT_INSTALL" != false ]; then
+          environment=$RUNNER_TEMP/syncbot-environment
+          if [ ! -x "$environment/bin/syncbot" ]; then
+            "$python" -I -m venv "$environment"
+            "$environment/bin/python" -I -m pip install --quiet --disable-pip-version-check --no-compile \
+              --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
+          fi
+          python=$environment/bin/python
+        fi
+        echo "python=$python" >>"$GITHUB_OUTPUT"
+
+    - id: run
+      name: Run syncbot
+      shell: bash
+      env:
+        SYNCBOT_PYTHON: ${{ steps.install.outputs.python }}
+        INPUT_COMMAND: ${{ inputs.command }}
+        INPUT_ARGS: ${{ inputs.args }}
+        INPUT_PR: ${{ inputs.pr }}
+        INPUT_JOB: ${{ inputs.job }}
+        INPUT_HEAD: ${{ inputs.head }}
+        INPUT_REPO: ${{ inputs.repo }}
+        INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_OUT: ${{ inputs.out }}
+        GITHUB_TOKEN: ${{ inputs.command != 'run-job' && inputs.token || '' }}
+        SYNCBOT_APP_ID: ${{ inputs.command != 'run-job' && inputs.app-id || '' }}
+        SYNCBOT_APP_PRIVATE_KEY: ${{ inputs.command != 'run-job' && inputs.app-private-key || '' }}
+      run: exec "$SYNCBOT_PYTHON" -I -m syncbot.cli.action_step

@@ -1,0 +1,46 @@
+import textwrap
+from typing import Any
+
+import click
+
+from syncbot.cli.options import Options, shared_options
+from syncbot.cli.output import print_json
+from syncbot.errors import Exit
+from syncbot.onboarding.diagnosis import Diagnosis
+from syncbot.onboarding.doctor import examine
+from syncbot.process.secrets import redact
+from syncbot.render.as_json import VERSION
+from syncbot.render.terminal import inert
+
+_COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
+_STATE_WIDTH, _TOPIC_WIDTH = 9, 16
+
+
+@click.command("doctor")
+@shared_options("repo", "config")
+def command(**shared: Any) -> Exit:
+    """Find what would break a run, and say how to fix it.
+
+    It checks git, the config, the remotes, the token, the repository's settings and the GPUs, and changes nothing.
+    """
+    options = Options(**shared)
+    with options.context() as context:
+        found = list(examine(context))
+    if options.json:
+        keys = ("topic", "state", "message", "advice")
+        print_json({"version": VERSION, "diagnoses": [{key: getattr(each, key) for key in keys} for each in found]})
+    else:
+        for diagnosis in found:
+            if diagnosis.state != "ok" or not options.quiet:
+                click.echo(_row(diagnosis))
+    return max(diagnosis.exit for diagnosis in found)
+
+
+def _row(diagnosis: Diagnosis) -> str:
+    text = inert(redact(f"{diagnosis.message}\n{diagnosis.advice}".strip()))
+    state = click.style(diagnosis.state.ljust(_STATE_WIDTH), fg=_COLOURS[diagnosis.state])
+    return (
+        state
+        + diagnosis.topic.ljust(_TOPIC_WIDTH)
+        + textwrap.indent(text, " " * (_STATE_WIDTH + _TOPIC_WIDTH)).lstrip()
+    )

@@ -1,0 +1,1 @@
+"""Getting a fork started: `syncbot init` and `syncbot doctor`."""

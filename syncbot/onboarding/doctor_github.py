@@ -1,0 +1,99 @@
+"""What `doctor` asks of GitHub. Its advice is what a run would give on meeting the same cause."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from pathspec import GitIgnoreSpec
+
+from syncbot.errors import Exit
+from syncbot.flows.syncs import Sync
+from syncbot.hosts.github import advice
+from syncbot.hosts.github.audit import Audit
+from syncbot.hosts.github.host import GitHub
+from syncbot.onboarding.diagnosis import Diagnosis, fine, problem, warning
+from syncbot.onboarding.workflows import FOLDER
+
+_WHY_OFF = {
+    "disabled_fork": "schedules start off in a fork",
+    "disabled_inactivity": "the repository had no activity for 60 days",
+    "disabled_manually": "someone turned it off",
+}
+# The merge button cannot give a branch these strategies' history.
+_ONLY_BY_PUSH = ("fast-forward", "reset")
+
+
+def examine_github(
+    host: GitHub, syncs: Sequence[Sync], in_actions: bool, environ: Mapping[str, str]
+) -> Iterator[Diagnosis]:
+    audit, settings = Audit(host), host.settings
+    if not host.api.credentials:
+        yield problem("token", "There is no token, so nothing can be posted.", advice.NO_TOKEN)
+    elif settings.get("archived"):
+        yield problem("token", "Nothing can be written to this repository.", advice.ARCHIVED)
+    elif host.api.login and not host.api.login.endswith("[bot]") and not settings.get("permissions", {}).get("push", 1):
+        yield problem("token", f"{host.api.login} has no write access.", "Add that account as a collaborator.")
+    else:
+        yield fine("token", f"It acts as {host.api.login or 'a workflow or an App'}.")
+    if in_actions:
+        yield from _schedules(audit)
+    if not syncs:
+        return
+    uses_default_token = in_actions or environ.get("GITHUB_ACTIONS") == "true"
+    yield _workflow_files(audit, syncs, uses_default_token)
+    if uses_default_token:
+        yield _pull_requests(audit)
+    for sync in syncs:
+        yield from _landing(audit, sync)
+    if settings.get("has_issues") is False:
+        yield warning("issues", "A blocked sync cannot open an issue to say so.", advice.ISSUES_OFF)
+
+
+def _schedules(audit: Audit) -> Iterator[Diagnosis]:
+    states = {path: state for path, state in audit.workflow_states().items() if path.startswith(f"{FOLDER}/syncbot")}
+    if not states:
+        yield warning("schedule", "GitHub lists none of syncbot's workflows.", "Turn workflows on in the Actions tab.")
+    elif set(states.values()) == {"active"}:
+        yield fine("schedule", "syncbot's workflows are on.")
+    for path, state in states.items():
+        if state != "active":
+            message = f"{path} is disabled: {_WHY_OFF.get(state, state)}."
+            yield problem("schedule", message, "Enable it in the Actions tab.", Exit.NEEDS_PERSON)
+
+
+def _workflow_files(audit: Audit, syncs: Sequence[Sync], uses_default_token: bool) -> Diagnosis:
+    exposed = ", ".join(sync.name for sync in syncs if _takes_workflows(sync))
+    if not exposed:
+        return fine("workflow files", "No sync takes upstream's.")
+    allowed = audit.may_push_workflows()
+    if allowed and not uses_default_token:
+        return fine("workflow files", "The token may push them.")
+    who = "this token may not" if allowed is False else "a workflow's default token, like many others, may not"
+    return warning("workflow files", f"{exposed} takes upstream's, and {who} push them.", advice.WORKFLOW_FILES)
+
+
+def _takes_workflows(sync: Sync) -> bool:
+    left_out = GitIgnoreSpec.from_lines([*sync.rule.keep, *sync.rule.exclude])
+    return not sync.rule.into and not left_out.match_file(f"{FOLDER}/any.yml")
+
+
+def _pull_requests(audit: Audit) -> Diagnosis:
+    allowed = audit.actions_may_open_pull_requests()
+    if allowed:
+        return fine("pull requests", "Workflows may open them.")
+    known = "may not open them" if allowed is False else "might not be allowed to open them; only an admin can ask"
+    return warning("pull requests", f"A workflow's default token {known}.", advice.OPEN_PULL_REQUESTS)
+
+
+def _landing(audit: Audit, sync: Sync) -> Iterator[Diagnosis]:
+    branch, strategy = sync.target.branch, sync.rule.strategy
+    no_merge_commits = audit.host.settings.get("allow_merge_commit") is False
+    if sync.rule.land == "never" or not audit.is_protected(branch):
+        if sync.rule.land != "never":
+            yield fine("landing", f"{branch} is not protected.")
+    elif strategy in _ONLY_BY_PUSH:
+        yield warning(
+            "landing", f"{branch} is protected, and `{strategy}` lands only by a push.", advice.PROTECTED_BRANCH
+        )
+    elif no_merge_commits and strategy != "squash":
+        yield warning("landing", f"{branch} is protected, and merge commits are not allowed.", advice.MERGE_METHOD)
+    else:
+        yield fine("landing", f"{branch} is protected, so a sync lands through its pull request.")

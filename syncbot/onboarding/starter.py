@@ -1,0 +1,67 @@
+"""The text of a first `.github/syncbot.yml`."""
+
+import sys
+import textwrap
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+import yaml
+
+from syncbot.config.hooks import HOOKS_PATH
+from syncbot.config.syncs import SyncRule
+from syncbot.onboarding.survey import Pytest
+
+_KEEP_REASON = """\
+# Upstream's changes to these paths are left out. The default token of a workflow may not push
+# workflow files, and upstream's would run with this fork's secrets."""
+
+
+def starter_config(syncs: str, pytest: Pytest | None, has_hooks: bool, schema: str | None) -> str:
+    header = "# syncbot reads this file from the default branch. `syncbot doctor` checks it."
+    if schema:
+        header = f"# yaml-language-server: $schema={PurePosixPath(schema).name}\n{header}"
+    hooks = f"# The hooks in {HOOKS_PATH} run before the jobs. `pre-commit: false` turns that off."
+    return "\n\n".join([header, syncs, *[hooks] * has_hooks, _jobs(pytest)]) + "\n"
+
+
+def new_sync(upstream: str | None) -> str:
+    text = f"""\
+syncs:
+  - upstream: {_inline(upstream or "OWNER/NAME")}
+    strategy: merge  # or fast-forward, squash, rebase, replay, reset
+    land: never  # only open a pull request; `when-green` also lands it
+{textwrap.indent(_KEEP_REASON, "    ")}
+    keep: [.github/workflows/**]"""
+    return text if upstream else _commented("No upstream was found, so only pull requests are checked.", text)
+
+
+def carried_over(rules: Sequence[SyncRule]) -> str:
+    """pull's rules in our words."""
+    listed = [rule.model_dump(mode="json", by_alias=True, exclude_defaults=True) for rule in rules]
+    text = yaml.safe_dump(listed, sort_keys=False, default_flow_style=None, allow_unicode=True, width=sys.maxsize)
+    title = "# Carried over from .github/pull.yml, which is no longer read. About `keep`:"
+    return f"{title}\n{_KEEP_REASON}\nsyncs:\n{textwrap.indent(text, '  ').rstrip()}"
+
+
+def _jobs(pytest: Pytest | None) -> str:
+    if pytest is None:
+        return _commented("No pytest suite was found. Any command can be a job.", "jobs:\n  tests:\n    run: make test")
+    measured = " ".join(f"--cov={source}" for source in pytest.sources)
+    return f"""\
+jobs:
+  tests:
+    install: {_inline(list(pytest.install))}
+    run: python -m pytest {measured} --cov-branch --cov-report=xml --junitxml=junit.xml
+    reports: [coverage.xml, junit.xml]
+    # matrix:
+    #   python: ["3.12", "3.13"]
+    #   device: [cpu, gpu]  # in Actions, a gpu job runs on [self-hosted, gpu] unless `runs-on` says"""
+
+
+def _commented(reason: str, example: str) -> str:
+    return textwrap.indent(f"{reason}\n{example}", "# ")
+
+
+def _inline(value: Any) -> str:
+    return yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=sys.maxsize).strip()[1:-1]

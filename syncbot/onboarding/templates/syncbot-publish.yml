@@ -1,0 +1,44 @@
+# Posts what syncbot-check.yml found. It runs nothing from the pull request, and takes the artifacts as a claim:
+# syncbot rebuilds the candidate, and drops any result that is not about this very commit.
+name: syncbot publish
+
+on:
+  workflow_run: # zizmor: ignore[dangerous-triggers] the only way to comment on a pull request from another fork
+    workflows: [syncbot check]
+    types: [completed]
+
+permissions: {}
+
+concurrency:
+  group: syncbot-publish-${{ github.event.workflow_run.head_sha }}-${{ github.event.workflow_run.conclusion }}
+
+jobs:
+  publish:
+    name: publish
+    if: github.event.workflow_run.conclusion == 'success' || github.event.workflow_run.conclusion == 'failure'
+    runs-on: ubuntu-latest
+    permissions:
+      actions: read
+      contents: write
+      pull-requests: write
+      statuses: write
+    steps:
+      - uses: @download-artifact@
+        with:
+          name: syncbot-plan
+          path: ${{ runner.temp }}/syncbot
+          run-id: ${{ github.event.workflow_run.id }}
+          github-token: ${{ github.token }}
+      - uses: @download-artifact@
+        with:
+          pattern: syncbot-job-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/syncbot/jobs
+          run-id: ${{ github.event.workflow_run.id }}
+          github-token: ${{ github.token }}
+      @syncbot@
+        with:
+          command: publish
+          head: ${{ github.event.workflow_run.head_sha }}
+          @identity@
+      @keep-report@

@@ -1,0 +1,56 @@
+# @purpose@
+# plan and job run the project's code and can only read. publish can write, and runs none of it.
+name: syncbot
+
+on:
+  @triggers@
+
+permissions: {}
+
+concurrency:
+  group: syncbot-${{ github.event_name == 'push' && 'baseline' || 'sync' }}
+
+jobs:
+  plan:
+    name: plan
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      pull-requests: read
+    outputs:
+      matrix: ${{ steps.plan.outputs.matrix }}
+    steps:
+      @syncbot@
+        id: plan
+        with:
+          command: plan
+          args: ${{ github.event_name == 'push' && '--baseline' || '' }}
+      @hand-on-plan@
+
+  @job@
+
+  publish:
+    name: publish
+    needs: [plan, job]
+    if: ${{ !cancelled() && needs.plan.outputs.matrix != '' }}
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+      issues: write
+      pull-requests: write
+      statuses: write
+    steps:
+      - uses: @download-artifact@
+        with:
+          name: syncbot-plan
+          path: ${{ runner.temp }}/syncbot
+      - uses: @download-artifact@
+        with:
+          pattern: syncbot-job-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/syncbot/jobs
+      @syncbot@
+        with:
+          command: publish
+          @identity@
+      @keep-report@

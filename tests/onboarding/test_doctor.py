@@ -1,0 +1,103 @@
+import pytest
+
+from syncbot.hosts.github import advice
+
+CONFIG = ".github/syncbot.yml"
+WORKFLOW = ".github/workflows/syncbot.yml"
+SOUND = "syncs: [{keep: .github/workflows/**, land: when-green}]\n"
+
+
+@pytest.fixture
+def doctor(hosted, hosted_bot):
+    """The exit code, and each topic that is not ok."""
+
+    def doctor(config=SOUND, **files):
+        hosted.commit({CONFIG: config, **files})
+        ran = hosted_bot.run("doctor", "--repo", hosted_bot.repo, "--json")
+        return ran.code, {each["topic"]: each for each in ran.json["diagnoses"] if each["state"] != "ok"}
+
+    return doctor
+
+
+def test_a_sound_fork_passes_and_is_not_touched(doctor, github, hosted, hosted_bot):
+    assert doctor() == (0, {})
+    assert (github.writes, list(hosted.refs())) == ([], ["refs/heads/main"])
+    assert hosted_bot.run("doctor", "--repo", hosted.slug, "--quiet").text == ""
+    assert "It acts as sync-user" in hosted_bot.run("doctor", "--repo", hosted.slug).stdout
+
+
+def test_a_plain_git_fork_needs_no_token(upstream, fork, bot):
+    fork.commit({CONFIG: f"syncs: [{{upstream: {upstream.url}}}]"})
+    ran = bot.run("doctor", "--repo", fork.url)
+    assert (ran.code, "plain git" in ran.stdout, "token" in ran.stdout.split()) == (0, True, False)
+
+
+def test_a_wrong_or_missing_config(doctor):
+    code, found = doctor("syncs: [{stratgy: merge}]")
+    assert (code, "Did you mean 'strategy'?" in found["config"]["message"]) == (2, True)
+    code, found = doctor(None)
+    assert (code, found["config"]["advice"]) == (2, "Run `syncbot init`.")
+
+
+def test_a_config_that_is_not_pushed_yet_is_examined(hosted, hosted_bot, doctor, tmp_path):
+    hosted_bot.cwd = hosted.clone(tmp_path / "checkout").path
+    (hosted_bot.cwd / ".github").mkdir()
+    (hosted_bot.cwd / CONFIG).write_text("syncs: [{upstream: upstream/gone}]")
+    code, found = doctor(None)
+    assert (code, found["config"]["state"], found["upstream"]["state"]) == (4, "warning", "problem")
+
+
+@pytest.mark.parametrize("holder", [None, "outsider"])
+def test_a_token_that_cannot_write(doctor, github, hosted_bot, holder):
+    hosted_bot.env["GITHUB_TOKEN"] = github.token_for(holder) if holder else ""
+    code, found = doctor()
+    assert (code, set(found)) == (4, {"push", "token"})
+
+
+def test_workflow_files_get_the_same_advice_before_a_run_and_in_one(doctor, github, upstream, hosted_bot):
+    assert doctor("syncs: [{}]") == (0, {})
+    hosted_bot.env["GITHUB_TOKEN"] = github.token_for("sync-user", writes=["contents", "pull-requests"])
+    assert doctor("syncs: [{}]")[1]["workflow files"]["advice"] == advice.WORKFLOW_FILES
+    upstream.commit({".github/workflows/ci.yml": "on: push"})
+    ran = hosted_bot.run("sync", "--repo", hosted_bot.repo)
+    assert (ran.code, advice.WORKFLOW_FILES.replace("`", "") in ran.text) == (4, True)
+
+
+def test_the_settings_that_a_new_fork_starts_with(doctor, github, hosted, hosted_bot):
+    hosted_bot.env["GITHUB_TOKEN"] = github.token_for("acme")
+    hosted.workflows[WORKFLOW] = "disabled_fork"
+    hosted.actions_may_open_pulls = hosted.has_issues = False
+    code, found = doctor(**{WORKFLOW: ""})
+    assert (code, set(found)) == (3, {"schedule", "pull requests", "issues"})
+    assert found["pull requests"]["advice"] == advice.OPEN_PULL_REQUESTS
+
+    hosted.workflows[WORKFLOW] = "active"
+    hosted.actions_may_open_pulls = hosted.has_issues = True
+    assert doctor() == (0, {})
+
+
+def test_a_protected_branch_needs_a_strategy_that_the_merge_button_can_land(doctor, hosted):
+    hosted.protect()
+    assert doctor() == (0, {})
+    assert (
+        doctor(SOUND.replace("land:", "strategy: fast-forward, land:"))[1]["landing"]["advice"]
+        == advice.PROTECTED_BRANCH
+    )
+    hosted.merge_methods = {"squash"}
+    assert doctor()[1]["landing"]["advice"] == advice.MERGE_METHOD
+
+
+@pytest.mark.parametrize(("choice", "code", "state"), [("fail", 4, "problem"), ("skip", 0, "warning")])
+def test_no_gpu(doctor, choice, code, state):
+    ended, found = doctor(f"jobs: {{unit: {{run: 'true', device: gpu, if-unavailable: {choice}}}}}")
+    assert (ended, found["gpu"]["state"]) == (code, state)
+
+
+@pytest.mark.parametrize(("script", "cause"), [("echo git version 2.34.1", "too old"), (None, "Cannot start git")])
+def test_an_old_or_missing_git(bot, tmp_path, script, cause):
+    bot.env["PATH"] = str(tmp_path)
+    if script:
+        (tmp_path / "git").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "git").chmod(0o755)
+    ran = bot.run("doctor")
+    assert (ran.code, cause in ran.stdout, "2.39 or newer" in ran.stdout) == (4, True, True)
