@@ -122,7 +122,7 @@ class SyncRule(Section):
         ref = info.data.get("ref") or ""
         if value and is_pattern(ref) and not ref.removeprefix("refs/").startswith("tags/"):
             raise ValueError(
-                f"'{info.field_name}' cannot go with the pattern '{ref}', which syncs each branch to one of the same name."
+                f"'{info.field_name}' cannot go with the pattern '{ref}', which names the branches itself."
             )
         return value
 

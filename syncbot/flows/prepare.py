@@ -13,8 +13,10 @@ from syncbot.sync.prepare import Prepared, Tips, prepare
 
 def prepare_sync(fork: Fork, sync: Sync, to: str | None = None) -> Prepared:
     target = sync.target
-    fork.fetch_branches(target.branch, sync.proposal_branch)
-    fork.mirror.fetch(sync.upstream, {target.upstream_ref: target.upstream_tip})
+    seed = fork.listing.default_branch if target.seed else None
+    fork.fetch_branches(target.branch, sync.proposal_branch, *filter(None, [seed]))
+    releases = {f"release {commit}": commit for commit in target.releases}
+    fork.mirror.fetch(sync.upstream, {target.upstream_ref: target.upstream_tip, **releases})
     position = last_position(fork, sync)
     tips = Tips(
         fork=fork.listing.branch(target.branch),

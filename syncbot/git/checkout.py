@@ -47,10 +47,10 @@ class Checkout:
     def lend(self, scratch: Path) -> Repository:
         """A bare repository that reads this checkout's objects in place, and writes only under `scratch`."""
         repository = Repository.create(scratch, self.environ)
-        (repository.path / "objects/info/alternates").write_bytes(bytes(self._git_path("objects")) + b"\n")
-        if (shallow := self._git_path("shallow")).exists():
+        (repository.path / "objects/info/alternates").write_bytes(bytes(self.git_path("objects")) + b"\n")
+        if (shallow := self.git_path("shallow")).exists():
             shutil.copyfile(shallow, repository.path / "shallow")
         return repository
 
-    def _git_path(self, name: str) -> Path:
+    def git_path(self, name: str) -> Path:
         return Path(argument(self.ask("rev-parse", "--path-format=absolute", "--git-path", name) or name))

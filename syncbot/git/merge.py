@@ -5,8 +5,7 @@ import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 
-from syncbot.errors import Unavailable
-from syncbot.git.repository import EMPTY_TREE, decode, encode
+from syncbot.git.repository import EMPTY_TREE, Damaged, decode, encode
 from syncbot.git.trees import Node, Trees, folder_node, leaf, subtree
 from syncbot.model.history import CommitId, TreeId
 
@@ -63,7 +62,7 @@ class Merger:
             command = ("merge-tree", "--write-tree", "-z", "--allow-unrelated-histories", ours, theirs)
             finished = repository.attempt(*_SETTINGS, "-c", f"core.attributesFile={attributes.name}", *command)
         if finished.code not in (0, 1) or not finished.stdout:
-            raise Unavailable(
+            raise Damaged(
                 f"git merge-tree failed in {repository.path}: {finished.complaint}",
                 "Check for a full disk, and that git is 2.39 or newer.",
             )

@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import IO, NamedTuple
 
-from syncbot.errors import Unavailable
-from syncbot.git.repository import BOT_EMAIL, BOT_NAME, Repository, decode, encode
+from syncbot.git.repository import BOT_EMAIL, BOT_NAME, Damaged, Repository, decode, encode
 from syncbot.model.history import CommitId, CommitSummary, TreeId
 from syncbot.process.run import dialogue
 
@@ -136,6 +135,7 @@ class Objects:
         """A commit by the bot, dated from its inputs. A copy has the author and the encoding of its original."""
         sources = [*map(self.commit, parents), *filter(None, [copy_of])]
         bot = f"{_BOT} {max((source.time for source in sources), default=0)} +0000"
+        message = message if copy_of else self.repository.own_message(message)
         commit = Commit(CommitId(""), tree, tuple(parents), bot, bot, message)
         if copy_of:
             commit = replace(commit, author=copy_of.author, encoding=copy_of.encoding)
@@ -155,10 +155,8 @@ class Objects:
             few = len(rows) <= _MOST_LOOSE_OBJECTS
             self.repository.git(*(("unpack-objects", "-q") if few else ("index-pack", "--stdin")), stdin=pack)
 
-    def _damaged(self, name: str) -> Unavailable:
-        return Unavailable(
-            f"Cannot read the object {name} in {self.repository.path}.", "It is only a cache: delete it."
-        )
+    def _damaged(self, name: str) -> Damaged:
+        return Damaged(f"Cannot read the object {name} in {self.repository.path}.", "It is only a cache: delete it.")
 
 
 def _spell(commit: Commit) -> bytes:

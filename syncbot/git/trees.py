@@ -76,11 +76,15 @@ class Trees:
     def file(self, tree: TreeId, path: str) -> Node | None:
         return leaf(self.find(tree, path))
 
-    def lines(self, node: Node | None) -> list[bytes] | None:
-        """A text file's lines with their ends, or None for anything else."""
+    def text(self, node: Node | None) -> bytes | None:
+        """A text file's contents, or None for anything else."""
         if not node or not node.is_regular or is_binary(data := self.objects.read(node.object)):
             return None
-        return data.splitlines(keepends=True)
+        return data
+
+    def lines(self, node: Node | None) -> list[bytes]:
+        """A text file's lines with their ends. Anything else has none."""
+        return (self.text(node) or b"").splitlines(keepends=True)
 
     def differing(self, old: TreeId, new: TreeId) -> list[str]:
         """The names in one folder that are not the same in the other."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 
 
 def digest(value: object) -> str:
@@ -14,3 +15,9 @@ def slug(name: str) -> str:
     """Safe as the name of a folder or an artifact, and different for each `name`."""
     words = "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:48]
     return f"{words or 'x'}-{digest(name)[:6]}"
+
+
+def some(names: Iterable[str], most: int = 3) -> str:
+    """The first few, for a sentence."""
+    listed = sorted(set(names))
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")

@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Sequence
 
 from syncbot.model.history import CommitId
+from syncbot.model.names import some
 from syncbot.model.sync import Blocker, Reason, Way
 from syncbot.sync import trailers
-from syncbot.sync.fates import some
 from syncbot.sync.workbench import Workbench
 
 _MOST_PATCHES_NAMED = 2

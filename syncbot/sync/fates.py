@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection
 
 from syncbot.git.merge import Merged
 from syncbot.model.history import CommitId
+from syncbot.model.names import some
 from syncbot.model.sync import Fate, Patch
 from syncbot.sync import lines, trailers
 from syncbot.sync.history import History
@@ -16,7 +17,6 @@ from syncbot.sync.upstream import list_commits
 from syncbot.sync.workbench import Workbench
 
 _CONFLICT = re.compile(rb"^<{7,} .*?\n(.*?)^\|{7,}.*?\n(.*?)^={7,}\r?$", re.MULTILINE | re.DOTALL)
-_MOST_PATHS_NAMED = 3
 
 
 class Fates:
@@ -53,7 +53,7 @@ class Fates:
         return tuple(patch for patch in self._ledger.accounts if patch in hit)
 
     def _disputed(self, merged: Merged, path: str) -> set[tuple[bytes, int]]:
-        text = b"".join(self._bench.trees.lines(self._bench.trees.file(merged.tree, path)) or ())
+        text = self._bench.trees.text(self._bench.trees.file(merged.tree, path)) or b""
         disputed = set()
         for ours, base in ((set(ours.splitlines()), set(base.splitlines())) for ours, base in _CONFLICT.findall(text)):
             disputed |= {(line, 1) for line in ours - base} | {(line, -1) for line in base - ours}
@@ -102,9 +102,3 @@ def merged_upstream(bench: Workbench, history: History, reached: CommitId | None
         for commit in commits
         if len(commit.parents) == 1
     ]
-
-
-def some(paths: Iterable[str]) -> str:
-    names: Sequence[str] = sorted(set(paths))
-    more = len(names) - _MOST_PATHS_NAMED
-    return ", ".join(names[:_MOST_PATHS_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -37,8 +37,8 @@ def contents(trees: Trees, node: Node | None) -> list[bytes]:
     """A file's lines without their ends. A binary file, a symlink or a submodule is one line."""
     if not node:
         return []
-    lines = trees.lines(node)
-    return [b"\0" + node.object.encode()] if lines is None else b"".join(lines).splitlines()
+    text = trees.text(node)
+    return [b"\0" + node.object.encode()] if text is None else text.splitlines()
 
 
 def bag(trees: Trees, node: Node | None) -> Counter[bytes]:
@@ -58,7 +58,7 @@ def change(trees: Trees, old: Node | None, new: Node | None) -> Bag:
 
 
 def minus(one: Bag, other: Bag) -> Bag:
-    return {line: count for line in one | other if (count := one.get(line, 0) - other.get(line, 0))}
+    return {line: count for line in {**one, **other} if (count := one.get(line, 0) - other.get(line, 0))}
 
 
 def is_blank(line: bytes) -> bool:

@@ -80,7 +80,7 @@ def follow(
     best_lookalike = [_LEAST_EVIDENCE - 1] * len(hunks)
     found: list[list[_Fit]] = [[] for _ in hunks]
     for path, change in changes.items():
-        old, new = trees.lines(change.old) or [], trees.lines(change.new) or []
+        old, new = trees.lines(change.old), trees.lines(change.new)
         for index, hunk in enumerate(hunks):
             lookalikes = (fit for fit in hunk.fits(path, old) if (fit.path, fit.start) != (hunk.path, hunk.start))
             best_lookalike[index] = max([best_lookalike[index], *(len(hunk.evidence(fit)) for fit in lookalikes)])
@@ -89,7 +89,7 @@ def follow(
     for hunk, fits, bar in zip(hunks, found, best_lookalike, strict=True):
         match [fit for fit in fits if len(hunk.evidence(fit)) > bar]:
             case [fit] if fit.path != hunk.path and hunk.is_anchored(fit):
-                if _has_left(hunk.evidence(fit), trees.lines(changes[hunk.path].new) or []):
+                if _has_left(hunk.evidence(fit), trees.lines(changes[hunk.path].new)):
                     moves.append((hunk, fit))
     if not moves:
         return None
@@ -104,7 +104,7 @@ def follow(
 def _hunks(trees: Trees, path: str, base: Node, ours: Node | None) -> list[_Hunk]:
     if not ours or ours == base or ours.mode != base.mode:
         return []
-    old, new = tuple(trees.lines(base) or ()), tuple(trees.lines(ours) or ())
+    old, new = tuple(trees.lines(base)), tuple(trees.lines(ours))
     return [
         _Hunk(path, at.start, old[max(0, at.start - _CONTEXT) : at.start], old[at], new[to], old[at.stop :][:_CONTEXT])
         for at, to in (edits(old, new) if old and new else ())
@@ -126,7 +126,7 @@ def _patched(trees: Trees, tree: TreeId, placed: Sequence[tuple[str, int, _Hunk]
     for path, hunks in by_path.items():
         node = trees.file(tree, path)
         lines = trees.lines(node)
-        assert node and lines is not None
+        assert node
         limit = len(lines) + 1
         for start, hunk in sorted(hunks, key=lambda each: -each[0]):
             if start + len(hunk.removed) >= limit:

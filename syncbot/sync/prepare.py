@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from syncbot.errors import BadInput
+from syncbot.git.conflict import Unresolved
 from syncbot.git.repository import Repository
 from syncbot.model.history import Candidate, CommitId
 from syncbot.model.sync import Advance, Reason
@@ -11,7 +12,6 @@ from syncbot.sync import blockers, guards, resolution
 from syncbot.sync.fates import merged_upstream
 from syncbot.sync.history import History
 from syncbot.sync.pending import footing
-from syncbot.sync.resolution import Unresolved
 from syncbot.sync.situation import Built, Situation
 from syncbot.sync.strategies import STRATEGIES, create
 from syncbot.sync.targets import Target

@@ -23,6 +23,8 @@ _RECORD = re.compile(r"([0-9a-f]{40}) ([0-9a-f]{40}) ([0-9a-f]{40})")
 _STEPS_TO_FIRST_SIGN = 20
 _STEPS_BETWEEN_SIGNS = 200
 _GUESSES = 3
+_LONGEST_LINE = 200
+"""No formatter leaves a longer one, so it is data, and counts as one word."""
 
 
 class Found(NamedTuple):
@@ -97,11 +99,12 @@ class Recogniser:
         return list(self._bench.trees.diff(self._bench.base(previous, commit), self._bench.theirs(commit)))
 
     def _count_words(self, old: Node | None, new: Node | None) -> Bag:
-        words: Counter[bytes] = Counter()
+        added: list[bytes] = []
+        removed: list[bytes] = []
         for line, count in lines.change(self._bench.trees, old, new).items():
-            for word in [line] if line.startswith(b"\0") else _WORD.findall(line):
-                words[word] += count
-        return {word: count for word, count in words.items() if count}
+            is_prose = len(line) <= _LONGEST_LINE and not line.startswith(b"\0")
+            (added if count > 0 else removed).extend((_WORD.findall(line) if is_prose else [line]) * abs(count))
+        return lines.minus(Counter(added), Counter(removed))
 
     def _guesses(
         self, position: Position, steps: Sequence[CommitId], before: TreeId, after: TreeId
@@ -122,7 +125,7 @@ class Recogniser:
                     distance += was_clean - (strayed[path] == new)
                     continue
                 own = self._words(touched[path].old, touched[path].new)
-                rest = unexplained.setdefault(path, dict(own))
+                rest = unexplained.get(path) or unexplained.setdefault(path, dict(own))
                 for word, count in self._words(old, new).items():
                     left = rest.get(word, 0)
                     rest[word] = left - count

@@ -1,9 +1,9 @@
 """A blocking conflict, in the form that `git merge` would leave in a checkout."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from syncbot.git.merge import Merged, Stage
+from syncbot.git.conflict import Unresolved
+from syncbot.git.merge import Merged
 from syncbot.git.repository import encode
 from syncbot.git.trees import Node
 from syncbot.model.history import CommitId, TreeId
@@ -13,16 +13,6 @@ from syncbot.sync.walk import Conflict
 from syncbot.sync.workbench import Workbench
 
 _LINEAR = ("squash", "replay")
-
-
-@dataclass(frozen=True)
-class Unresolved:
-    head: CommitId
-    merge_head: CommitId
-    tree: TreeId
-    """With conflict markers."""
-    stages: tuple[Stage, ...]
-    message: str
 
 
 def with_upstream(situation: Situation, head: CommitId, conflict: Conflict) -> Unresolved:
@@ -35,15 +25,13 @@ def with_upstream(situation: Situation, head: CommitId, conflict: Conflict) -> U
         marker = trailers.append(f"Begin taking upstream {commit[:8]} by hand", [(trailers.RESOLVES, commit)])
         merge_head = bench.objects.write_commit(bench.tree(head), [head], marker, original)
         message = trailers.append(original.message, claim)
-    bench.objects.save(head, merge_head, tree, *(stage.node.object for stage in conflict.merged.stages))
-    return Unresolved(head, merge_head, tree, conflict.merged.stages, message)
+    return Unresolved.bundle(bench.trees, head, merge_head, tree, conflict.merged.stages, message)
 
 
 def with_fork(bench: Workbench, person: CommitId, fork: CommitId, merged: Merged) -> Unresolved:
     proposal, branch = f"syncbot/{bench.target.name}", bench.target.branch
     tree = _relabelled(bench, merged, (proposal, branch))
-    bench.objects.save(tree)
-    return Unresolved(person, fork, tree, merged.stages, f"Merge {branch} into {proposal}\n")
+    return Unresolved.bundle(bench.trees, person, fork, tree, merged.stages, f"Merge {branch} into {proposal}\n")
 
 
 def _relabelled(bench: Workbench, merged: Merged, names: Sequence[str]) -> TreeId:
@@ -51,7 +39,7 @@ def _relabelled(bench: Workbench, merged: Merged, names: Sequence[str]) -> TreeI
     files: dict[str, Node | None] = {}
     for path in {stage.path for stage in merged.stages}:
         node = bench.trees.file(merged.tree, path)
-        if node and (text := b"".join(bench.trees.lines(node) or ())):
+        if node and (text := bench.trees.text(node)):
             for label, name in zip(merged.labels, names, strict=True):
                 text = text.replace(label.encode(), encode(name))
             files[path] = Node(node.mode, bench.objects.write("blob", text))

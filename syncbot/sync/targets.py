@@ -5,18 +5,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
 
+from syncbot.config.syncs import SyncRule, is_pattern
 from syncbot.errors import BadInput
 from syncbot.git.remote import Listing
 from syncbot.model.history import CommitId
 
-if TYPE_CHECKING:
-    from syncbot.config.syncs import SyncRule
-
 _HEADS = "refs/heads/"
 _TAGS = "refs/tags/"
-_OURS = "syncbot/"
 _VERSION = re.compile(r"(\d+(?:[._-]\d+)*)(.*)", re.DOTALL)
 _PRE_RELEASE = re.compile(r"[._-]?(?:(?:a|b|c|m)\d|alpha|beta|rc|pre|dev|nightly|snapshot|canary|next)", re.IGNORECASE)
 
@@ -30,16 +26,16 @@ class Target:
     upstream_ref: str
     """In full: `refs/heads/main`, `refs/tags/v1.2`."""
     upstream_tip: CommitId
-    rule: "SyncRule"
+    rule: SyncRule
     start: str | None = None
     """The rule's `start`, as a commit id if it names a ref."""
     releases: tuple[CommitId, ...] = ()
-    """When following tags, the commits of all that match. Fetch them too: releases may lie on branches."""
+    """When following tags, the commits of this release and the earlier ones, which may lie on branches."""
     seed: CommitId | None = None
-    """For a branch that the fork lacks: its default branch, which supplies the kept paths. Fetch it too."""
+    """For a branch that the fork lacks: its default branch, which supplies the kept paths."""
 
 
-def targets(rule: "SyncRule", upstream: Listing, fork: Listing) -> list[Target]:
+def targets(rule: SyncRule, upstream: Listing, fork: Listing) -> list[Target]:
     ref = rule.ref or upstream.default_branch
     if not ref:
         raise BadInput("Upstream is empty, or has no default branch.", "Name one of its branches with `ref`.")
@@ -48,8 +44,8 @@ def targets(rule: "SyncRule", upstream: Listing, fork: Listing) -> list[Target]:
         return [_release(rule, ref.removeprefix("tags/"), upstream, fork)]
     ref = ref.removeprefix("heads/")
     branches = _names(upstream, _HEADS)
-    if _is_pattern(ref):
-        matching = [name for name in branches if fnmatchcase(name, ref) and not name.startswith(_OURS)]
+    if is_pattern(ref):
+        matching = [name for name in branches if fnmatchcase(name, ref) and name.partition("/")[0] != "syncbot"]
         if not matching:
             raise _missing("branch", ref, branches)
         names = {branch: f"{rule.name}/{branch}" if rule.name else branch for branch in matching}
@@ -61,45 +57,49 @@ def targets(rule: "SyncRule", upstream: Listing, fork: Listing) -> list[Target]:
     raise _missing("branch", ref, branches)
 
 
-def new_tags(rule: "SyncRule", upstream: Listing, fork: Listing) -> dict[str, str]:
+def new_tags(rule: SyncRule, upstream: Listing, fork: Listing) -> dict[str, str]:
     """The tags to copy, as full refs with their objects."""
     return {ref: upstream.refs[ref] for ref in _wanted_tags(rule, upstream) if ref not in fork.refs}
 
 
-def differing_tags(rule: "SyncRule", upstream: Listing, fork: Listing) -> list[str]:
+def differing_tags(rule: SyncRule, upstream: Listing, fork: Listing) -> list[str]:
     """Tags that the fork has on another commit than upstream does. They are never moved."""
     both = (ref for ref in _wanted_tags(rule, upstream) if ref in fork.refs)
     return [ref.removeprefix(_TAGS) for ref in both if fork.commit(ref) != upstream.commit(ref)]
 
 
-def _wanted_tags(rule: "SyncRule", upstream: Listing) -> list[str]:
+def _wanted_tags(rule: SyncRule, upstream: Listing) -> list[str]:
     patterns = [pattern.removeprefix("refs/").removeprefix("tags/") for pattern in rule.tags]
     return [_TAGS + tag for tag in _names(upstream, _TAGS) if any(fnmatchcase(tag, pattern) for pattern in patterns)]
 
 
-def _release(rule: "SyncRule", pattern: str, upstream: Listing, fork: Listing) -> Target:
+def _release(rule: SyncRule, pattern: str, upstream: Listing, fork: Listing) -> Target:
     tags = _names(upstream, _TAGS)
     matching = [tag for tag in tags if fnmatchcase(tag, pattern)]
     if not matching:
         raise _missing("tag", pattern, tags)
+    newest = max(matching, key=_version_order)
     # With one tag named, the fork's last release is whichever the config named before.
-    commits = (upstream.commit(_TAGS + tag) for tag in (matching if _is_pattern(pattern) else tags))
-    releases = tuple(dict.fromkeys(filter(None, commits)))
-    return _single(rule, _TAGS + max(matching, key=_version_order), upstream, fork, releases)
+    earlier = (tag for tag in (matching if is_pattern(pattern) else tags) if _numbers(tag) <= _numbers(newest))
+    releases = tuple(dict.fromkeys(filter(None, (upstream.commit(_TAGS + tag) for tag in earlier))))
+    return _single(rule, _TAGS + newest, upstream, fork, releases)
 
 
 def _version_order(tag: str) -> tuple[bool, list[int], list[tuple[str, int]], str]:
     """Numbers compare as numbers, and any release outranks every pre-release."""
     version = _VERSION.search(tag)
-    numbers, suffix = version.groups() if version else ("", tag)
+    suffix = version[2] if version else tag
     is_release = bool(version) and not _PRE_RELEASE.match(suffix)
     rest = [(text, int(number or 0)) for text, number in re.findall(r"(\D*)(\d*)", suffix)]
-    return is_release, [int(number) for number in re.findall(r"\d+", numbers)], rest, tag
+    return is_release, _numbers(tag), rest, tag
 
 
-def _single(
-    rule: "SyncRule", ref: str, upstream: Listing, fork: Listing, releases: tuple[CommitId, ...] = ()
-) -> Target:
+def _numbers(tag: str) -> list[int]:
+    version = _VERSION.search(tag)
+    return [int(number) for number in re.findall(r"\d+", version[1])] if version else []
+
+
+def _single(rule: SyncRule, ref: str, upstream: Listing, fork: Listing, releases: tuple[CommitId, ...] = ()) -> Target:
     branch = rule.branch or fork.default_branch
     if not branch and _names(fork, _HEADS):
         raise BadInput("The fork has no default branch.", "Name the branch to sync with `branch`.")
@@ -108,7 +108,7 @@ def _single(
 
 
 def _target(
-    rule: "SyncRule",
+    rule: SyncRule,
     name: str,
     branch: str,
     ref: str,
@@ -129,14 +129,10 @@ def _names(listing: Listing, prefix: str) -> list[str]:
     return sorted(ref.removeprefix(prefix) for ref in listing.refs if ref.startswith(prefix) and ref[-3:] != "^{}")
 
 
-def _is_pattern(ref: str) -> bool:
-    return any(mark in ref for mark in "*?[")
-
-
 def _missing(kind: str, wanted: str, names: Iterable[str]) -> BadInput:
     names = list(names)
     if nearest := difflib.get_close_matches(wanted, names, n=1):
         advice = f"Did you mean '{nearest[0]}'?"
     else:
         advice = f"It has: {', '.join(names[:8])}{', ...' * (len(names) > 8)}." if names else "It has none at all."
-    return BadInput(f"Upstream has no {kind} {'that matches ' * _is_pattern(wanted)}'{wanted}'.", advice)
+    return BadInput(f"Upstream has no {kind} {'that matches ' * is_pattern(wanted)}'{wanted}'.", advice)
