@@ -38,7 +38,7 @@ def diff_coverage(
         sources=_sources(repository, [*patch, *(own or ())], measured),
     )
     diff = compare(base_jobs, head_jobs, diffs, settings or CoverageSettings())
-    behind = int(repository.text("rev-list", "--count", "--first-parent", f"{elsewhere}..{base}")) if elsewhere else 0
+    behind = int(repository.text("rev-list", "--count", f"{elsewhere}..{base}")) if elsewhere else 0
     return replace(diff, baseline=(baseline or base) if diff.project.base else None, behind=behind)
 
 

@@ -9,31 +9,29 @@ from syncbot.model.coverage import HIT, MISS, Mark
 from syncbot.model.coverage.lines import MAX_LINE_NUMBER
 
 _MAX_SOURCES = 1000
+_MAX_SPELLINGS = 1 << 16
+_LONGEST_SPELLING = 200
 _FRACTION = re.compile(r"\(\s*(\d+)\s*/\s*(\d+)\s*\)")
+_TARGETS = re.compile(r"(?:exit|\d{1,9})(?:,(?:exit|\d{1,9})){0,99}")
+_MANY_HITS = re.compile(rb'hits="(?:[2-9]|1\d)\d*"')
+_PLAIN_TAG = re.compile(r'(?:[a-z-]+="[\w %(),./:]*" ?)+/>[ \t\r\n]*')
+_ATTRIBUTE = re.compile(r'([a-z-]+)="([^"]*)"')
 
 
 class Cobertura:
     def __init__(self, walker: Walker, recorder: Recorder) -> None:
         self.walker = walker
         self.recorder = recorder
-        self.marks = recorder.marks
         self.in_method = False
+        self.spellings = _Spellings()
+        walker.shortcut = self.take_lines
 
     def start(self, tag: str, attributes: Attributes) -> None:
         self.walker.depth += 1
         if tag == "line":
             # A method repeats lines of its class, or lists its own first line, which is no statement.
-            if self.in_method:
-                return
-            number, hits = int(attributes["number"]), attributes["hits"]
-            mark = MISS if hits == "0" else HIT if hits == "1" or ran(hits) else MISS
-            if "condition-coverage" in attributes:
-                mark = _branches(number, attributes, mark)
-            # What `add` does for a new line, without the call: this runs once for each line of the project.
-            if 0 < number <= MAX_LINE_NUMBER and number not in self.marks:
-                self.marks[number] = mark
-            else:
-                self.recorder.add(number, mark)
+            if not self.in_method:
+                self.recorder.add(*_line(attributes))
         elif tag == "class":
             self.recorder.open(attributes["filename"], "cobertura")
         elif tag == "method":
@@ -46,28 +44,59 @@ class Cobertura:
 
     def end(self, tag: str) -> None:
         self.walker.depth -= 1
-        if tag == "line":
-            return
         if tag == "method":
             self.in_method = False
         elif tag == "source":
             self.walker.listen(None)
 
+    def take_lines(self, run: bytes) -> bool:
+        """Reads a run of plainly spelled lines, with no Python code run for a spelling that was seen before.
+
+        Anything unusual is left whole to `start`, which defines the format and words the errors.
+        """
+        if self.in_method:
+            return False
+        tags = _MANY_HITS.sub(b'hits="1"', run).split(b"<line ")[1:]
+        try:
+            marks = dict(map(self.spellings.__getitem__, tags))
+        except (KeyError, ValueError):
+            return False
+        known = self.recorder.marks
+        if len(marks) < len(tags) or (known and not known.keys().isdisjoint(marks)):
+            return False
+        known.update(marks)
+        return True
+
     def _hear_source(self, text: str) -> None:
         self.recorder.sources[-1] = (self.recorder.sources[-1] + text)[:MAX_PATH]
 
 
-def _branches(number: int, attributes: Attributes, plain: Mark) -> Mark:
-    taken, total = _fraction(attributes["condition-coverage"])
+class _Spellings(dict[bytes, tuple[int, Mark]]):
+    """What follows `<line `, and its meaning. Files repeat each other's, since all number their lines from 1."""
+
+    def __missing__(self, tag: bytes) -> tuple[int, Mark]:
+        if len(tag) > _LONGEST_SPELLING or not _PLAIN_TAG.fullmatch(text := tag.decode("ascii")):
+            raise ValueError
+        number, mark = _line(dict(_ATTRIBUTE.findall(text)))
+        if not 0 < number <= MAX_LINE_NUMBER:
+            raise ValueError
+        if len(self) >= _MAX_SPELLINGS:
+            self.clear()
+        return self.setdefault(tag, (number, mark))
+
+
+def _line(attributes: Attributes) -> tuple[int, Mark]:
+    number, plain = int(attributes["number"]), HIT if ran(attributes["hits"]) else MISS
+    taken, total = _fraction(attributes.get("condition-coverage", ""))
     # Under `pragma: no branch`, coverage.py calls every branch taken even if the line never ran.
     if not total or (taken == total and plain is MISS):
-        return plain
-    if 0 < taken < total and (missing := attributes.get("missing-branches")):
-        names = missing.split(",")
-        if all(name == "exit" or name.isdecimal() for name in names):
-            return jumps(number, taken, total, [None if name == "exit" else int(name) for name in names])
-        return branching(taken, total, "cobertura", frozenset(names))
-    return branching(taken, total)
+        return number, plain
+    if not 0 < taken < total or not (missing := attributes.get("missing-branches")):
+        return number, branching(taken, total)
+    if _TARGETS.fullmatch(missing):
+        targets = [None if name == "exit" else int(name) for name in missing.split(",")]
+        return number, jumps(number, taken, total, targets)
+    return number, branching(taken, total, "cobertura", frozenset(missing.split(",")))
 
 
 @lru_cache(maxsize=1 << 10)

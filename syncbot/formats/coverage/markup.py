@@ -1,6 +1,6 @@
 """Streaming XML within fixed bounds, for the formats that are written in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn, Protocol
 from xml.parsers import expat
 
@@ -27,19 +27,22 @@ class Walker:
         """Dialects keep it up to date: a wrapper that did so would add a third to the time."""
         self._choose = choose
         self._root: str | None = None
+        self.shortcut: Callable[[bytes], bool] | None = None
+        """A dialect may take a run of `<line>` tags in one go, and says whether it did."""
         self._parser: Any = None
+        self._fed = 0
 
     def walk(self, stream: Stream) -> None:
         parser = self._parser = expat.ParserCreate("utf-8" if stream.is_utf8 else None)
         parser.specified_attributes = True
         parser.EntityDeclHandler = _refuse_entities
         parser.StartElementHandler = self._begin
-        size, finished = 0, False
+        parser.StartCdataSectionHandler = self._stop_shortcuts
+        finished = False
         try:
-            for piece in stream:
-                parser.Parse(piece)
-                size += len(piece)
-                if size - parser.CurrentByteIndex > MAX_TOKEN:
+            for piece in _between_tags(stream):
+                self._parse(piece)
+                if self._fed - parser.CurrentByteIndex > MAX_TOKEN:
                     raise Unreadable(f"has a tag or comment longer than {MAX_TOKEN >> 20} MiB")
                 if self.depth > _MAX_DEPTH or len(parser.intern) > _MAX_NAMES:
                     raise Unreadable("is nested more deeply, or has more kinds of tag, than any coverage report")
@@ -60,6 +63,27 @@ class Walker:
         """Text is delivered only on request, since nearly all of it is indentation."""
         self._parser.CharacterDataHandler = hear
 
+    def _parse(self, piece: bytes) -> None:
+        done = 0
+        while (start := piece.find(b"<line ", done)) >= 0:
+            self._feed(piece[done:start])
+            end = piece.find(b"</lines>", start)
+            run = piece[start : (done := len(piece) if end < 0 else end)]
+            # Only with nothing pending is this markup, and not the inside of a comment.
+            is_markup = self.depth > 0 and self._parser.CurrentByteIndex == self._fed
+            taken = is_markup and self.shortcut and self.shortcut(run)
+            # The parser still gets the newlines, to number its errors by.
+            self._feed(b"\n" * run.count(b"\n") if taken else run)
+        self._feed(piece[done:])
+
+    def _feed(self, data: bytes) -> None:
+        self._parser.Parse(data)
+        self._fed += len(data)
+
+    def _stop_shortcuts(self) -> None:
+        """Inside CDATA nothing is pending either, and what looks like a tag is text."""
+        self.shortcut = None
+
     def _begin(self, tag: str, attributes: Attributes) -> None:
         if self._root is None:
             self._root = tag
@@ -68,6 +92,16 @@ class Walker:
         self._root = None
         self._parser.StartElementHandler, self._parser.EndElementHandler = dialect.start, dialect.end
         dialect.start(tag, attributes)
+
+
+def _between_tags(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes, cut after a tag where there is one."""
+    rest = b""
+    for piece in pieces:
+        cut = piece.rfind(b">") + 1 or len(piece)
+        yield rest + piece[:cut]
+        rest = piece[cut:]
+    yield rest
 
 
 def _refuse_entities(name: str, *_: object) -> NoReturn:

@@ -129,5 +129,9 @@ def jumps(number: int, taken: int, total: int, missing: Iterable[int | None]) ->
 
     Naming them by distance makes the formats comparable, and lets lines share their marks.
     """
-    names = frozenset("exit" if target is None else str(target - number) for target in missing)
-    return branching(taken, total, "jump", names)
+    return _jumps(taken, total, *[None if target is None else target - number for target in missing])
+
+
+@lru_cache(maxsize=1 << 14)
+def _jumps(taken: int, total: int, *distances: int | None) -> Mark:
+    return branching(taken, total, "jump", frozenset("exit" if far is None else str(far) for far in distances))

@@ -46,7 +46,7 @@ def locate(
     folder: PurePath | None = None,
 ) -> Coverage:
     """`root` is the checkout that the report may have been made in, and `folder` is where the report lies."""
-    places = _Places(raw, tracked, settings.fixes if settings else (), root, folder)
+    places = _Places(raw, tracked, settings.fixes if settings else (), root, _anchors(root, folder))
     files = places.resolve()
     if not any(raw.files[path].marks for path in files):
         raise _nothing_matches(raw, tracked)
@@ -56,21 +56,18 @@ def locate(
 
 class _Places:
     def __init__(
-        self,
-        raw: RawReport,
-        tracked: Collection[str],
-        fixes: Sequence[str],
-        root: PurePath | None,
-        folder: PurePath | None,
+        self, raw: RawReport, tracked: Collection[str], fixes: Sequence[str], root: PurePath | None, anchors: list[str]
     ) -> None:
-        self.sources = [source.replace("\\", "/").rstrip("/") for source in raw.sources]
+        self.sources = list(dict.fromkeys(tidy(source).rstrip("/") for source in raw.sources))
         self.fixes = fixes
         self.root = tidy(str(root)).rstrip("/") + "/" if root else None
-        self.anchors = _anchors(root, folder)
+        self.anchors = anchors
         self.paths = list(raw.files)
-        self.tracked = Tracked(tracked, [self._fixed(path) or tidy(path) for path in self.paths] + self.paths)
+        self.tracked = Tracked(tracked, [self._fixed(path) or tidy(path) for path in self.paths])
         self.witnesses: Counter[_Move] = Counter()
+        """How many paths suggest each move."""
         self.support: Counter[_Move] = Counter()
+        """How many it would explain."""
 
     def resolve(self) -> dict[str, str]:
         certain = {path: file for path in self.paths if (file := self._certain(path))}
@@ -84,8 +81,8 @@ class _Places:
         for groups in fits.values():
             self.support.update({fit.move for group in groups for fit in group})
         chosen = {path: fit for path, groups in fits.items() if (fit := self._choose(groups))}
-        found = certain | self._believable(chosen)
-        return found | {path: file for path in self.paths if path not in found and (file := self._alone(path, fits))}
+        settled = {path: _Fit(_Move(self.root or "", ""), file, file) for path, file in certain.items()}
+        return self._believable(chosen | settled) | certain
 
     def _fixed(self, path: str) -> str | None:
         return apply_fixes(tidy(path), self.fixes) if self.fixes else None
@@ -107,36 +104,30 @@ class _Places:
         return None
 
     def _spellings(self, path: str) -> list[str]:
-        if fixed := self._fixed(path):
-            return [fixed]
-        # Inside this very checkout there is nothing to guess: such a file is not tracked, or was installed there.
-        return [
-            one
-            for one in self._joined(path)
-            if not (self.root and one.startswith(self.root))
-            or _INSTALLED.match(one)
-            or self.tracked.find(one.removeprefix(self.root))
-        ]
+        return [fixed] if (fixed := self._fixed(path)) else self._joined(path)
 
     def _cuts(self, spelling: str) -> Iterator[tuple[str, str]]:
         if installed := _INSTALLED.match(spelling):
             # The whole import path must fit, or another package's utils.py would pass for ours.
             yield installed[0], spelling[installed.end() :]
             return
-        for theirs, rest in splits(spelling):
+        start = self.root if self.root and spelling.startswith(self.root) else ""
+        for theirs, rest in splits(spelling.removeprefix(start)):
             if _OTHER_PEOPLES.search(theirs):
                 return
-            yield theirs, rest
+            yield start + theirs, rest
 
     def _suggested(self, spelling: str) -> Iterator[_Move]:
         longest = True
         for theirs, rest in self._cuts(spelling):
-            if folders := self.tracked.folders_holding(rest):
-                yield from (_Move(theirs, anchor) for anchor in self.anchors if self.tracked.find_under(anchor, rest))
-                # A shared file name is no evidence when the folders on both sides disagree.
-                if longest and len(folders) == 1 and ("/" in rest or not theirs or _INSTALLED.fullmatch(theirs)):
-                    yield _Move(theirs, folders[0])
-                longest = False
+            if not (folders := self.tracked.folders_holding(rest)):
+                continue
+            # A shared name is no evidence, unless the report itself gives the file no other folder.
+            telling = "/" in rest or theirs[:-1] in ("", *self.sources) or _INSTALLED.fullmatch(theirs)
+            if telling and longest and len(folders) == 1:
+                yield _Move(theirs, folders[0])
+            yield from (_Move(theirs, anchor) for anchor in self.anchors if self.tracked.find_under(anchor, rest))
+            longest = False
 
     def _fits(self, spelling: str, moves: Mapping[str, set[str]]) -> Iterator[_Fit]:
         for theirs, rest in self._cuts(spelling):
@@ -170,25 +161,21 @@ class _Places:
         for fit in chosen.values():
             roots[fit.move.theirs] = max(roots[fit.move.theirs], used[fit.move])
             claims[fit.file] = max(claims[fit.file], used[fit.move])
+        if self.root:
+            roots[self.root] = max(roots[self.root], roots[""])
+        most = max(used.values(), default=0)
 
         def is_stranger(fit: _Fit) -> bool:
-            theirs, uses = fit.move.theirs, used[fit.move]
+            (theirs, ours), uses, by_name = fit.move, used[fit.move], "/" not in fit.rest
             if _INSTALLED.fullmatch(theirs):
                 return False
-            # Deeper inside a folder that is known to be the checkout, it is a file that git does not track.
-            inside = any(roots[outer] >= uses for outer, rest in splits(theirs) if rest)
-            return inside or ("/" not in fit.rest and claims[fit.file] > uses)
+            # Where the checkout is known, whatever does not fit it as it stands is a file that git does not track.
+            deeper = any(roots[outer] >= uses for outer, rest in splits(theirs) if rest)
+            beside = bool(theirs and ours) and used[_Move(theirs, "")] >= uses
+            outvoted = claims[fit.file] > uses or (bool(theirs) and uses == 1 < most)
+            return deeper or beside or (by_name and outvoted)
 
         return {path: fit.file for path, fit in chosen.items() if not is_stranger(fit)}
-
-    def _alone(self, path: str, fits: Mapping[str, list[list[_Fit]]]) -> str | None:
-        """Where no `<source>` leads anywhere, a relative path may still be the end of exactly one file's."""
-        relative = tidy(path)
-        foreign = any(_INSTALLED.match(one) for one in self._joined(path))
-        if not self.sources or relative.startswith("/") or foreign or any(fits[path]):
-            return None
-        folders = self.tracked.folders_holding(relative)
-        return self.tracked.find_under(folders[0], relative) if len(folders) == 1 else self.tracked.find(relative)
 
 
 def _anchors(root: PurePath | None, folder: PurePath | None) -> list[str]:

@@ -1,6 +1,6 @@
 """Measured lines, and how they differ between two commits."""
 
-from syncbot.model.coverage.diff import ChangedFile, CoverageDiff, IndirectChange, Precision, Share
+from syncbot.model.coverage.diff import ChangedFile, CoverageDiff, IndirectChange, Precision, Share, Trend, TrendPoint
 from syncbot.model.coverage.lines import HIT, MISS, Arcs, Coverage, FileCoverage, Mark, RawReport, State, Totals
 
 __all__ = [
@@ -18,4 +18,6 @@ __all__ = [
     "Share",
     "State",
     "Totals",
+    "Trend",
+    "TrendPoint",
 ]

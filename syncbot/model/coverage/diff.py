@@ -125,3 +125,18 @@ class CoverageDiff:
     @property
     def passed(self) -> bool:
         return not self.failures
+
+
+@dataclass(frozen=True)
+class TrendPoint:
+    commit: CommitId
+    day: str
+    """The commit's date, as YYYY-MM-DD."""
+    percent: Fraction
+
+
+@dataclass(frozen=True)
+class Trend:
+    points: tuple[TrendPoint, ...]
+    """Oldest first, and never empty."""
+    precision: Precision

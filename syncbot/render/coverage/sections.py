@@ -1,6 +1,7 @@
 """The wording of the coverage report, most important first."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from urllib.parse import quote
 
 from syncbot.model.coverage import ChangedFile, CoverageDiff, Precision, Share, State, Totals
@@ -26,30 +27,46 @@ _MAX_RANGES = 20
 """In one cell, so that one file cannot crowd the others out of a comment."""
 
 
+@dataclass(frozen=True)
+class _Links:
+    source_url: str | None
+    unlinked: frozenset[str]
+
+    def to(self, path: str, ranges: Sequence[tuple[int, int]]) -> Line:
+        more = (f" and {count(len(ranges) - _MAX_RANGES, 'more range')}",) if len(ranges) > _MAX_RANGES else ()
+        return (*_joined(self._range(path, *lines) for lines in ranges[:_MAX_RANGES]), *more)
+
+    def _range(self, path: str, first: int, last: int) -> Span:
+        text, anchor = (str(first), f"L{first}") if first == last else (f"{first}-{last}", f"L{first}-L{last}")
+        if not self.source_url or path in self.unlinked:
+            return text
+        return Link(text, f"{self.source_url}/{quote(path, errors='surrogateescape')}#{anchor}")
+
+
 def headline(diff: CoverageDiff) -> Line:
-    patch = _figure("patch coverage", diff.project.patch, diff.precision) or ("no changed line is measured",)
+    patch = _figure("Patch coverage", diff.project.patch, diff.precision) or ("No changed line is measured",)
     own = _figure(", the fork's own lines", diff.own, diff.precision)
     unmeasured = (f", {count(len(diff.unmeasured), 'changed file')} not measured",) if diff.unmeasured else ()
-    return (*patch, *own, *unmeasured)
+    return (*patch, *own, *unmeasured, ".")
 
 
 def _figure(label: str, totals: Totals | None, precision: Precision) -> tuple[Span, ...]:
     if not totals or not totals.lines:
         return ()
-    percent = Strong(precision.percent(totals.percent), "good" if totals.hits == totals.lines else "warn")
+    percent = Strong(precision.percent(totals.percent))
     return f"{label} ", percent, f" ({totals.hits:,} of {count(totals.lines, 'line')})"
 
 
 def parts(report: Report) -> list[Part]:
     if (diff := report.coverage) is None:
         return []
-    url, in_sync = report.source_url, diff.own is not None
+    links, in_sync = _Links(report.source_url, report.unlinked), diff.own is not None
     block = diff_block(diff.project, report.base_label, report.head_label, diff.precision)
     found = [
         Part("Coverage", [Verbatim(block, "diff"), *_remarks(diff)], importance=80),
-        _untested("The fork's own lines that tests miss", diff.own_files, diff.precision, url, importance=65),
-        _untested("Changed lines that tests miss", diff.files, diff.precision, url, importance=60, folded=in_sync),
-        _indirect(diff, url),
+        _untested("The fork's own lines that tests miss", diff.own_files, diff.precision, links, importance=65),
+        _untested("Changed lines that tests miss", diff.files, diff.precision, links, importance=60, folded=in_sync),
+        _indirect(diff, links),
         _paths("Changed source files that no report mentions", diff.unmeasured, importance=55),
         _paths("Report paths that fit no tracked file, or several", diff.unmatched, importance=45),
         _shares("Component", diff.components, diff.precision, importance=30),
@@ -86,7 +103,7 @@ def _untested(
     title: str,
     files: Sequence[ChangedFile],
     precision: Precision,
-    url: str | None,
+    links: _Links,
     importance: int,
     folded: bool = False,
 ) -> Part | None:
@@ -94,8 +111,8 @@ def _untested(
         [
             Code(file.path),
             precision.percent(file.totals.percent),
-            _linked(file.path, file.ranges(State.MISS), url),
-            _linked(file.path, file.ranges(State.PARTIAL), url),
+            links.to(file.path, file.ranges(State.MISS)),
+            links.to(file.path, file.ranges(State.PARTIAL)),
         ]
         for file in files
         if file.totals.hits < file.totals.lines
@@ -104,12 +121,12 @@ def _untested(
     return Part(title, [table], importance, folded) if rows else None
 
 
-def _indirect(diff: CoverageDiff, url: str | None) -> Part | None:
+def _indirect(diff: CoverageDiff, links: _Links) -> Part | None:
     rows: list[list[Line]] = [
         [
             Code(change.path),
-            _linked(change.path, _runs(change.lost), url),
-            _linked(change.path, _runs(change.dropped), url),
+            links.to(change.path, _runs(change.lost)),
+            links.to(change.path, _runs(change.dropped)),
         ]
         for change in sorted(diff.indirect, key=lambda change: (-len(change.lost), -len(change.dropped)))
         if change.lost or change.dropped
@@ -149,15 +166,6 @@ def _runs(numbers: Iterable[int]) -> list[tuple[int, int]]:
     for number in numbers:
         runs.append((runs.pop()[0] if runs and runs[-1][1] == number - 1 else number, number))
     return runs
-
-
-def _linked(path: str, ranges: Sequence[tuple[int, int]], url: str | None) -> Line:
-    def span(first: int, last: int) -> Span:
-        text, anchor = (str(first), f"L{first}") if first == last else (f"{first}-{last}", f"L{first}-L{last}")
-        return Link(text, f"{url}/{quote(path, errors='surrogateescape')}#{anchor}") if url else text
-
-    more = (f" and {count(len(ranges) - _MAX_RANGES, 'more range')}",) if len(ranges) > _MAX_RANGES else ()
-    return (*_joined(span(*lines) for lines in ranges[:_MAX_RANGES]), *more)
 
 
 def _joined(items: Iterable[Span]) -> list[Span]:

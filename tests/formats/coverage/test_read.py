@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -121,6 +122,29 @@ def test_one_run_in_all_formats_at_once_gains_nothing(read):
 def test_a_file_listed_twice_is_united_and_keeps_its_branches(read):
     report = cobertura({"a.cs": "hmp", "b.cs": "h", "A.cs": "mhh.m"}).replace("A.cs", "a.cs")
     assert letters(read(report).files["a.cs"]) == "hhp.m"
+
+
+@pytest.mark.parametrize("hidden", ["<!-- X -->", "<![CDATA[ X ]]>", "<?note X ?>"])
+def test_what_only_looks_like_a_line_is_not_one(read, hidden):
+    decoy = hidden.replace("X", '<lines><line number="9" hits="1"/></lines>')
+    assert letters(read(cobertura({"a.py": "hm"}).replace("<methods/>", decoy)).files["a.py"]) == "hm"
+
+
+def test_the_shortcut_for_plain_lines_reads_what_the_xml_parser_does(read):
+    dice = random.Random(6)
+    tags = [
+        'hits="0"', 'hits="1"', 'hits="10"', 'hits="207" branch="false"', 'hits="00"', 'hits="-1"',
+        'hits="3" condition-coverage="50% (1/2)" missing-branches="7"',
+        'condition-coverage="33% (1/3)" hits="1" missing-branches="exit,9"',
+    ]  # fmt: skip
+    classes = "".join(
+        f'<class filename="{dice.randrange(30)}.py"><lines>'
+        + "".join(f'<line number="{n}" {dice.choice(tags)}/>\n' for n in dice.sample(range(900), 150))
+        + "</lines></class>"
+        for _ in range(40)
+    )
+    report = f"<coverage>{classes}</coverage>"
+    assert read(report).files == read(report.replace("<line ", "<line\t")).files
 
 
 def lcov(*arcs):

@@ -83,8 +83,21 @@ def test_with_several_sources_a_path_that_fits_two_is_unmatched(where):
 
 
 def test_a_source_that_leads_nowhere_is_passed_over():
-    assert places(["pkg/core.py", "setup.py"], sources=["/elsewhere/other"]) == [CORE, "setup.py"]
+    assert places(["pkg/core.py"], sources=["/elsewhere/other"]) == [CORE]
     assert places(["core.py"], sources=["/ci"], root="/ci") == [CORE]
+
+
+def test_a_mounted_folder_is_found_from_the_names_in_it():
+    assert places(["core.py", "utils.py", "__init__.py"], sources=["/app"])[1] == "src/pkg/utils.py"
+
+
+@pytest.mark.parametrize("where", [{}, {"root": "/ci"}])
+def test_an_untracked_file_is_not_credited_to_its_namesake_elsewhere(where):
+    assert places([CORE, "run.py", "api/routes.py"], sources=["/ci"], **where) == [CORE, None, None]
+
+
+def test_a_second_checkout_inside_this_one_is_found():
+    assert places([f"/ci/base/{CORE}", "/ci/base/setup.py"], root="/ci") == [CORE, "setup.py"]
 
 
 def test_a_bare_name_that_fits_several_files_is_unmatched():
@@ -119,6 +132,10 @@ def test_a_stranger_that_ends_like_one_of_our_files_is_not_credited_to_it(strang
     assert places([CORE, stranger], root="/build") == [CORE, None]
     assert places([f"/build/{CORE}", stranger], root="/build") == [CORE, None]
     assert places([CORE, stranger], sources=["/build"]) == [CORE, None]
+
+
+def test_a_lone_name_from_a_folder_that_nothing_else_comes_from_is_a_stranger():
+    assert places([CORE, "tools/run.py", "/opt/other/setup.py"]) == [CORE, "tools/run.py", None]
 
 
 def test_a_report_combined_from_several_machines_unites_each_file():
