@@ -90,6 +90,10 @@ def _check_usage(request: Request, draws: bool) -> None:
         raise click.UsageError("Give --base REV or --pr N to compare, or --store to keep a baseline.")
     if (request.base_reports or request.upstream) and not compares:
         raise click.UsageError("--base-report and --upstream go with --base or --pr.")
+    if request.base_reports and request.base_reports.keys().isdisjoint(request.reports):
+        raise click.UsageError(
+            "No job has a report on both sides. Give each --base-report the JOB= of its head report."
+        )
     if request.store and request.pull:
         raise click.UsageError("A baseline is stored from the target branch, so --store does not go with --pr.")
 

@@ -17,7 +17,7 @@ CODECOV_PATHS = tuple(
     for folder in ("", ".github/", "dev/")
     for name in ("codecov.yml", ".codecov.yml", "codecov.yaml", ".codecov.yaml")
 )
-_RULE_KEYS = ("target", "threshold", "informational", "paths", "flags", "if_not_found", "removed_code_behavior")
+_SWITCHES_OF_A_STATUS = ("enabled", "informational", "only_pulls", "removed_code_behavior")
 _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -136,15 +136,16 @@ def _statuses(root: _Node, kind: str) -> Iterator[dict[str, Any]]:
     # Unless told otherwise, Codecov judges the patch and not the project.
     if is_off(status.value) or is_off(group.value) or (kind == "project" and kind not in status.names()):
         return
-    names = group.names()
+    named = {name: group[name] for name in group.names() if _names_a_status(name, group.value[name])}
     # Some files leave out the `default:` level.
-    if not names or any(name in _RULE_KEYS and not isinstance(group.value[name], dict) for name in names):
-        yield _rule(root, kind, "", group)
-        return
-    for name in names:
-        rule = group[name]
+    for name, rule in (named or {"default": group}).items():
         if not is_off(rule.value) and not is_off(rule["enabled"].value):
             yield _rule(root, kind, "" if name == "default" else name, rule)
+
+
+def _names_a_status(key: str, value: Any) -> bool:
+    is_switch = is_on(value) or is_off(value)
+    return key == "default" or isinstance(value, dict) or (is_switch and key not in _SWITCHES_OF_A_STATUS)
 
 
 def _component_statuses(root: _Node, kind: str) -> Iterator[dict[str, Any]]:
@@ -165,7 +166,7 @@ def _rule(root: _Node, kind: str, name: str, node: _Node) -> dict[str, Any]:
     rule = {"name": name, **{key: node[key] for key in ("target", "threshold", "informational")}}
     rule["paths"] = _patterns(node["paths"]) or _paths_of_flags(root, node)
     if missing := node["if_not_found"]:
-        outcomes = {"success": "pass", "failure": "fail", "error": "fail"}
+        outcomes = {"success": "pass", "ignore": "pass", "failure": "fail", "error": "fail"}
         rule["if-no-baseline"] = missing.becomes(outcomes.get(str(missing.value), missing.value))
     if kind == "project" and (removed := node["removed_code_behavior"]):
         rule["removed-code"] = removed.becomes("off" if is_off(removed.value) else str(removed.value).replace("_", "-"))

@@ -52,7 +52,9 @@ def test_a_target_in_all_its_spellings(spelling, shape):
     assert ([(rule.name, rule.target) for rule in settings.project], warnings) == ([("", 72)], [])
 
 
-@pytest.mark.parametrize("off", ["no", "off", "false", "False", "{default: off}", "{default: {enabled: no}}"])
+@pytest.mark.parametrize(
+    "off", ["no", "off", "false", "False", "{default: off}", "{default: {enabled: no}}", "{enabled: no}"]
+)
 def test_a_status_is_turned_off_in_many_ways(off):
     settings, warnings = codecov(f"coverage: {{status: {{project: yes, patch: {off}, changes: off}}}}")
     assert (len(settings.project), settings.patch, warnings) == (1, (), [])
@@ -62,6 +64,12 @@ def test_a_status_is_turned_off_in_many_ways(off):
 def test_by_default_codecov_judges_the_patch_alone(text, rules):
     settings, _ = codecov(text)
     assert (settings.project, [rule.target for rule in settings.patch]) == ((), ["auto"] * rules)
+
+
+def test_a_key_that_slipped_out_of_its_status_is_named():
+    settings, (warning,) = codecov("coverage: {status: {patch: {default: {target: 5}, informational: true}}}")
+    assert [(rule.target, rule.informational) for rule in settings.patch] == [(5, False)]
+    assert warning.endswith(": coverage.status.patch.informational.")
 
 
 def test_a_full_file_is_honoured_and_the_rest_is_named():

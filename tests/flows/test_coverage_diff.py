@@ -124,6 +124,14 @@ def test_figures_that_deserve_doubt_say_so(upstream, compare):
     assert "without branch data" in masked
 
 
+def test_source_that_git_takes_for_binary_does_not_vanish(upstream, compare):
+    base = upstream.tip()
+    head = upstream.commit({name: source("a").encode("utf-16") for name in ("measured.cs", "other.cs")})
+    diff = compare(base, head, {}, {"measured.cs": "m"})
+    assert diff.unmeasured == ("other.cs",)
+    assert diff.notes == ("The patch leaves out 1 of the measured files, which git takes for binary.",)
+
+
 @pytest.mark.parametrize("rule", ["project", "patch"])
 def test_a_rule_with_no_report_at_all_fails(upstream, compare, rule):
     base = upstream.commit({"a.py": source("a")})

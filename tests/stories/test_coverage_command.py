@@ -49,7 +49,7 @@ def test_it_needs_no_remote_and_no_config_and_leaves_the_checkout_alone(fork, us
     checkout.git("switch", "-q", "topic")
     checkout.git("remote", "remove", "origin")
     refs, head = checkout.refs(), user.report({"a.py": "hmhmmph", "/x/y.py": "h"})
-    ran = user.run(head, "--base", "main", "--base-report", user.report("hhh"))
+    ran = user.run(head, "--base", "main", "--base-report", user.report({"a.py": "hhh", "gone.py": "h"}))
     assert ran.code == 0
     shown = ran.stdout.partition(": ")[2].partition("\nFull report")[0]
     assert re.sub(r" +\n", "\n", shown) == snapshot("""\
@@ -68,6 +68,7 @@ Coverage
     Hits             3        3
   - Misses           0        3        +3
   - Partials         0        1        +1
+  - The base's figures leave out 1 of its report's paths, which fit no tracked file or several.
 
 Changed lines that tests miss
   File   Patch  Missed  Partial
@@ -177,6 +178,7 @@ def test_uncommitted_edits_to_measured_files_are_pointed_out(user):
         (["good.xml", "--base", "HEAD", "--base-report", "cut.xml"], "cut.xml is cut off"),
         (["good.xml", "foreign.xml", "--base", "HEAD"], "No path in foreign.xml"),
         (["good.xml", "--base", "nowhere"], "'nowhere' is not a commit"),
+        (["unit=good.xml", "--base", "HEAD", "--base-report", "good.xml"], "No job has a report on both sides"),
         (["good.xml"], "Give --base"),
         (["--base", "HEAD"], "at least one"),
         (["good.xml", "--store", "--pr", "1"], "does not go with --pr"),

@@ -13,6 +13,8 @@ from syncbot.model.coverage import HIT, MISS
 
 START = re.compile(rb"\{")
 _MAX_VALUE = 1 << 25
+_LONGEST_TOKEN = len(r"\ud83d\ude00")
+"""An error nearer than this to the end of what was read may only mean that a token is incomplete."""
 _SPACE = re.compile(r"\s*")
 _OTHER_JSON = "is JSON, but not coverage.py's", "From other tools, use their LCOV or Cobertura report."
 
@@ -92,10 +94,10 @@ class _Cursor:
             try:
                 value, end = self.decoder.raw_decode(self.text, self.position)
             except json.JSONDecodeError as error:
+                if not error.msg.startswith("Unterminated") and len(self.text) - error.pos > _LONGEST_TOKEN:
+                    raise Unreadable(f"is not valid JSON near {quoted(self.text[error.pos :])}") from None
                 if not self._grow():
-                    at_the_end = error.msg.startswith("Unterminated") or len(self.text) - error.pos < len("false")
-                    problem = Unreadable(f"is not valid JSON: {error.msg}")
-                    raise (cut_off("its JSON ends early") if at_the_end else problem) from None
+                    raise cut_off("its JSON ends early") from None
             except (RecursionError, ValueError):
                 raise Unreadable("has a JSON value that is nested too deeply, or a number that is too long") from None
             else:
@@ -127,7 +129,7 @@ class _Cursor:
         """At least doubles what is left, so that retrying a long value stays linear."""
         left = len(self.text) - self.position
         if left > _MAX_VALUE:
-            raise Unreadable(f"is not valid JSON, or has an entry larger than {_MAX_VALUE >> 20} MiB")
+            raise Unreadable(f"has a JSON entry larger than {_MAX_VALUE >> 20} MiB")
         more = "".join(islice(self.pieces, 1 + (left >> 15)))
         if more:
             self.text, self.position = self.text[self.position :] + more, 0

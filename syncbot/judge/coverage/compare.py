@@ -98,7 +98,7 @@ class _Comparison:
             head_only_jobs=tuple(name for name in self.head_jobs if self.base_jobs and name not in self.base_jobs),
             unmeasured=unmeasured([*self.diffs.patch, *(self.diffs.own or ())], self.everything, self.settings),
             unmatched=self.everything.unmatched,
-            notes=tuple(doubts(self.files, self.everything, self.settings)),
+            notes=tuple(doubts(self.diffs.patch, self.files, self.base, self.everything, self.settings)),
             statuses=tuple(ruling.status for ruling in rulings),
             failures=tuple(ruling.sentence for ruling in rulings if ruling.fails),
             precision=self.precision,

@@ -16,11 +16,25 @@ def unmeasured(changes: Iterable[FileChange], head: Coverage, settings: Coverage
     """Source is what has the suffix of a common language, or of a file that is measured."""
     ignored = matcher(settings.ignore)
     suffixes = _SOURCE_SUFFIXES | ({splitext(path)[1] for path in head.files} - {""})
-    edited = {change.path for change in changes if change.new and change.new.is_regular and change.hunks}
+    edited = {change.path for change in changes if _is_edited(change)}
     return tuple(sorted(p for p in edited - head.files.keys() if splitext(p)[1] in suffixes and not ignored(p)))
 
 
-def doubts(changed: Iterable[ChangedFile], head: Coverage, settings: CoverageSettings) -> Iterator[str]:
+def _is_edited(change: FileChange) -> bool:
+    return bool(change.new and change.new.is_regular and (change.hunks or change.binary))
+
+
+def doubts(
+    changes: Iterable[FileChange],
+    changed: Iterable[ChangedFile],
+    base: Coverage | None,
+    head: Coverage,
+    settings: CoverageSettings,
+) -> Iterator[str]:
+    if binary := sum(change.binary and change.path in head.files for change in changes):
+        yield f"The patch leaves out {binary:,} of the measured files, which git takes for binary."
+    if base and (lost := len(set(base.unmatched) - set(head.unmatched))):
+        yield f"The base's figures leave out {lost:,} of its report's paths, which fit no tracked file or several."
     if stale := sum(map(_measured_past_its_end, changed)):
         yield (
             f"The report has lines past the end of {stale:,} of the changed files, "

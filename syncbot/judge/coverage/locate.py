@@ -58,7 +58,7 @@ class _Places:
     def __init__(
         self, raw: RawReport, tracked: Collection[str], fixes: Sequence[str], root: PurePath | None, anchors: list[str]
     ) -> None:
-        self.sources = list(dict.fromkeys(tidy(source).rstrip("/") for source in raw.sources))
+        self.sources = dict.fromkeys(tidy(source).rstrip("/") + "/" for source in raw.sources)
         self.fixes = fixes
         self.root = tidy(str(root)).rstrip("/") + "/" if root else None
         self.anchors = anchors
@@ -90,7 +90,7 @@ class _Places:
     def _joined(self, path: str) -> list[str]:
         if tidy(path).startswith("/") or not self.sources:
             return [tidy(path)]
-        return list(dict.fromkeys(tidy(f"{source}/{path}") for source in self.sources))
+        return list(dict.fromkeys(tidy(source + path) for source in self.sources))
 
     def _certain(self, path: str) -> str | None:
         """The file that a fix or this very checkout names outright."""
@@ -123,16 +123,18 @@ class _Places:
             if not (folders := self.tracked.folders_holding(rest)):
                 continue
             # A shared name is no evidence, unless the report itself gives the file no other folder.
-            telling = "/" in rest or theirs[:-1] in ("", *self.sources) or _INSTALLED.fullmatch(theirs)
+            telling = "/" in rest or not theirs or theirs in self.sources or _INSTALLED.fullmatch(theirs)
             if telling and longest and len(folders) == 1:
-                yield _Move(theirs, folders[0])
+                yield _Move(theirs, *folders)
             yield from (_Move(theirs, anchor) for anchor in self.anchors if self.tracked.find_under(anchor, rest))
             longest = False
 
     def _fits(self, spelling: str, moves: Mapping[str, set[str]]) -> Iterator[_Fit]:
         for theirs, rest in self._cuts(spelling):
-            folders = self.tracked.folders_holding(rest) if theirs in moves else ()
-            for ours in moves[theirs].intersection(folders) if folders else ():
+            if theirs not in moves:
+                continue
+            folders = self.tracked.folders_holding(rest)
+            for ours in sorted(moves[theirs] & folders):
                 move = _Move(theirs, ours)
                 settled = len(folders) == 1 or ours in self.anchors or self.witnesses[move] >= _WITNESSES
                 if settled and (file := self.tracked.find_under(ours, rest)):

@@ -4,7 +4,7 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
 from contextlib import suppress
 from urllib.parse import unquote
 
@@ -61,21 +61,21 @@ class Tracked:
         """Only files with a name that occurs in `wanted` are indexed."""
         names = {fold(path.rpartition("/")[2]) for path in wanted}
         self._whole: defaultdict[str, list[str]] = defaultdict(list)
-        self._ends: defaultdict[str, list[str]] = defaultdict(list)
+        self._ends: defaultdict[str, set[str]] = defaultdict(set)
         for path in paths:
             if (folded := fold(path)).rpartition("/")[2] in names:
                 self._whole[folded].append(path)
                 for folder, rest in splits(folded):
-                    self._ends[rest].append(folder)
+                    self._ends[rest].add(folder)
 
     def find(self, path: str) -> str | None:
         """The file with this very path, else the only one that differs from it in case or accents alone."""
         found = self._whole.get(fold(path), [])
         return path if path in found else found[0] if len(found) == 1 else None
 
-    def folders_holding(self, rest: str) -> Sequence[str]:
+    def folders_holding(self, rest: str) -> Set[str]:
         """Folded, each with its last slash. The root is the empty one."""
-        return self._ends.get(fold(rest), ())
+        return self._ends.get(fold(rest), frozenset())
 
     def find_under(self, folder: str, rest: str) -> str | None:
         found = self._whole.get(folder + fold(rest), [])

@@ -1,7 +1,7 @@
 """The wording of the coverage report, most important first."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 from syncbot.model.coverage import ChangedFile, CoverageDiff, Precision, Share, State, Totals
@@ -23,6 +23,8 @@ from syncbot.render.blocks import (
 from syncbot.render.coverage.source import source_part
 from syncbot.render.coverage.table import diff_block
 
+_OPEN_ROWS = 10
+"""A longer list starts folded, unless it is the patch's own."""
 _MAX_RANGES = 20
 """In one cell, so that one file cannot crowd the others out of a comment."""
 
@@ -31,10 +33,12 @@ _MAX_RANGES = 20
 class _Links:
     source_url: str | None
     unlinked: frozenset[str]
+    most: int | None = _MAX_RANGES
 
     def to(self, path: str, ranges: Sequence[tuple[int, int]]) -> Line:
-        more = (f" and {count(len(ranges) - _MAX_RANGES, 'more range')}",) if len(ranges) > _MAX_RANGES else ()
-        return (*_joined(self._range(path, *lines) for lines in ranges[:_MAX_RANGES]), *more)
+        shown = ranges[: self.most]
+        more = (f" and {count(len(ranges) - len(shown), 'more range')}",) if len(ranges) > len(shown) else ()
+        return (*_joined(self._range(path, *lines) for lines in shown), *more)
 
     def _range(self, path: str, first: int, last: int) -> Span:
         text, anchor = (str(first), f"L{first}") if first == last else (f"{first}-{last}", f"L{first}-L{last}")
@@ -91,7 +95,7 @@ def _remarks(diff: CoverageDiff) -> Iterator[Block]:
         )
     for side, names in (("the base", diff.base_only_jobs), ("the head", diff.head_only_jobs)):
         if names:
-            remarks.append((f"Not compared, because only {side} has coverage from ", *_joined(map(Code, names)), "."))
+            remarks.append((f"Jobs that only {side} has, left out of the comparison: ", *_joined(map(Code, names))))
     remarks += diff.notes
     # A failed rule is among the report's problems, at the top.
     remarks += [status.description for status in diff.statuses if status.state == "success"]
@@ -139,12 +143,16 @@ def _indirect(diff: CoverageDiff, links: _Links) -> Part | None:
         blocks.append(
             Paragraph(f"{count(sum(gains), 'unchanged line')} in {count(len(gains), 'file')} gained coverage.")
         )
-    return Part("Indirect changes", blocks, importance=40) if blocks else None
+    if long := [change for change in diff.indirect if len(_runs(change.lines)) > _MAX_RANGES]:
+        uncut = replace(links, most=None)
+        table = Table(["File", "Lines"], [[Code(each.path), uncut.to(each.path, _runs(each.lines))] for each in long])
+        blocks.append(Part("Every indirect change in the longest lists", [table], folded=True, page_only=True))
+    return Part("Indirect changes", blocks, importance=40, folded=len(rows) > _OPEN_ROWS) if blocks else None
 
 
 def _paths(title: str, paths: Sequence[str], importance: int) -> Part | None:
     listed = Bullets([Code(path) for path in paths])
-    return Part(f"{title} ({len(paths):,})", [listed], importance, folded=len(paths) > 10) if paths else None
+    return Part(f"{title} ({len(paths):,})", [listed], importance, folded=len(paths) > _OPEN_ROWS) if paths else None
 
 
 def _shares(noun: str, shares: Mapping[str, Share], precision: Precision, importance: int) -> Part | None:
@@ -158,7 +166,7 @@ def _shares(noun: str, shares: Mapping[str, Share], precision: Precision, import
         for name, share in shares.items()
     ]
     table = Table([noun, "Coverage", "Change", "Patch"], rows, numeric=[1, 2, 3])
-    return Part(f"Coverage by {noun.lower()}", [table], importance, folded=len(rows) > 10) if rows else None
+    return Part(f"Coverage by {noun.lower()}", [table], importance, folded=len(rows) > _OPEN_ROWS) if rows else None
 
 
 def _runs(numbers: Iterable[int]) -> list[tuple[int, int]]:

@@ -6,7 +6,7 @@ from syncbot.model.coverage import ChangedFile, CoverageDiff, State
 from syncbot.render.blocks import Block, Code, Listing, Paragraph, Part, Strong, Tone, count
 
 _TONES: dict[State, Tone] = {State.HIT: "good", State.PARTIAL: "warn", State.MISS: "bad"}
-_WHOLE_FILE = 400
+_WHOLE_FILE = 120
 """A longer file is shown only around its changes."""
 _CONTEXT = 8
 _PAGE_LINES = 20_000
