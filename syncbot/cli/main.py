@@ -25,6 +25,7 @@ COMMANDS = (
     "resolve",
     "check",
     "coverage",
+    "land",
     "autoupdate",
     "plan",
     "run-job",

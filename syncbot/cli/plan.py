@@ -16,22 +16,30 @@ from syncbot.render.terminal import inert
 @click.command("plan")
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option("--pr", type=click.IntRange(min=1), metavar="N", help="Plan this pull request, not the syncs.")
+@click.option("--if-asked", is_flag=True, help="With --pr, plan nothing unless a maintainer's comment asks for a run.")
+@click.option("--land", is_flag=True, help="Plan landing the first pull request in line, not the syncs.")
 @click.option("--baseline", is_flag=True, help="Plan the default branch's baseline, not the syncs.")
 @click.option("--to", metavar="REV", help="Go no further than this upstream commit.")
 @shared_options("repo", "config", "out", "retest")
-def command(names: tuple[str, ...], pr: int | None, baseline: bool, to: str | None, **shared: Any) -> Exit:
+def command(
+    names: tuple[str, ...], pr: int | None, if_asked: bool, land: bool, baseline: bool, to: str | None, **shared: Any
+) -> Exit:
     """First stage: prepare, run pre-commit, and list the jobs to run.
 
     It needs only read access, and writes the run folder that `run-job` and `publish` read.
     """
     options = Options(**shared)
-    if [bool(names or to), pr is not None, baseline].count(True) > 1:
-        raise click.UsageError("Plan syncs, --pr N or --baseline, one at a time.")
+    if [bool(names or to), pr is not None, land, baseline].count(True) > 1:
+        raise click.UsageError("Plan syncs, --pr N, --land or --baseline, one at a time.")
+    if if_asked and pr is None:
+        raise click.UsageError("--if-asked goes with --pr.")
     reports = []
     with options.fork() as fork:
         planner = Planner(fork)
         if pr:
-            planner.add_pull(pr)
+            planner.add_pull(pr, if_asked)
+        elif land:
+            planner.add_landing()
         elif baseline:
             planner.add_baseline()
         else:
@@ -40,7 +48,9 @@ def command(names: tuple[str, ...], pr: int | None, baseline: bool, to: str | No
     errors = [(report.name, report.problems[0]) for report in reports if report.outcome is Outcome.ERROR]
     for name, problem in errors:
         click.echo(inert(f"{name}: {problem.message}\n  {problem.advice}".strip()), err=True)
-    set_outputs(fork.context, {"matrix": json.dumps(planner.matrix)})
+    # A workflow skips its later jobs when this output is missing.
+    if planner.items or not (if_asked or land):
+        set_outputs(fork.context, {"matrix": json.dumps(planner.matrix)})
     if options.json:
         print_json({"version": VERSION, "out": str(fork.context.folder.path), "matrix": planner.matrix})
     elif not options.quiet:

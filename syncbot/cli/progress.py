@@ -27,6 +27,7 @@ def progress_for(quiet: bool) -> Iterator[Progress]:
 class Lines:
     def __init__(self, quiet: bool) -> None:
         self._quiet = quiet
+        self._states: dict[str, str] = {}
         self._lock = threading.Lock()
 
     def say(self, text: str) -> None:
@@ -37,8 +38,9 @@ class Lines:
         self._print(f"warning: {text}")
 
     def update(self, row: str, state: str, detail: str = "") -> None:
-        if state != "waiting":
-            self.say(f"  {row}: {state}" + (f" ({detail})" if detail else ""))
+        if self._states.get(row, "waiting") != state:
+            self._states[row] = state
+            self.say(f"  {row}: {state}" + (f" ({detail})" if detail and state != "running" else ""))
 
     def _print(self, text: str) -> None:
         with self._lock:

@@ -12,8 +12,9 @@ from syncbot.render.as_json import checks_json, syncs_json
 
 @click.command("publish")
 @click.option("--head", metavar="SHA", help="Accept only results for a pull request at this commit.")
+@click.option("--pr", type=click.IntRange(min=1), metavar="N", help="Accept only results for this pull request.")
 @shared_options("repo", "config", "out")
-def command(head: str | None, **shared: Any) -> Exit:
+def command(head: str | None, pr: int | None, **shared: Any) -> Exit:
     """Last stage: report on a run folder, and land if the config says so.
 
     It is the only stage that needs write access, and runs no project code.
@@ -24,6 +25,6 @@ def command(head: str | None, **shared: Any) -> Exit:
     if not head and (head is not None or os.environ.get("GITHUB_EVENT_NAME") == "workflow_run"):
         raise click.UsageError("Another workflow's run folder could claim anything. Give --head its head_sha.")
     with options.fork() as fork:
-        reports = publish_plan(fork, head)
+        reports = publish_plan(fork, head, pr)
     syncs = syncs_json([report for report in reports if report.advance])
     return show(options, fork.context, reports, syncs | checks_json([each for each in reports if not each.advance]))

@@ -6,8 +6,10 @@ from pydantic import BeforeValidator, Field
 
 from syncbot.config.coverage import CoverageSettings
 from syncbot.config.document import read_document
+from syncbot.config.findings import FindingSettings
 from syncbot.config.hooks import HookSettings
 from syncbot.config.jobs import JobRules, RunnerSettings
+from syncbot.config.landing import LandSettings
 from syncbot.config.section import Section, listed, validate
 from syncbot.config.syncs import SyncRule
 
@@ -20,6 +22,10 @@ class Config(Section):
     jobs: JobRules = Field(default_factory=dict)
     runner: RunnerSettings = Field(default_factory=RunnerSettings)
     coverage: CoverageSettings | None = None
+    findings: FindingSettings = Field(default_factory=FindingSettings)
+    land: LandSettings = Field(default_factory=LandSettings)
+    sign_off: bool = False
+    """Add the bot's `Signed-off-by` to the commits that it writes."""
 
 
 def read_config(data: bytes, name: str) -> Config:

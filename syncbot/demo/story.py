@@ -56,12 +56,16 @@ def count_params(model: object) -> int:
 '''
 
 _SIZES_TEST = """\
+import jax.numpy as jnp
+
 import jaxweave
 from jaxweave.sizes import count_params
 
 
-def test_a_layer_has_a_kernel_and_a_bias():
-    assert count_params(jaxweave.Linear(3, 2, rngs=jaxweave.Rngs(0))) == 8
+def test_a_layer_and_its_gradients_have_a_kernel_and_a_bias():
+    model = jaxweave.Linear(3, 2, rngs=jaxweave.Rngs(0))
+    grads = jaxweave.jit(jaxweave.grad(lambda model: model(jnp.ones(3)).sum()))(model)
+    assert count_params(model) == count_params(grads) == 8
 """
 
 _CLIPPING = '''\
@@ -141,6 +145,7 @@ jobs:
 
 coverage:
   project: {{target: auto, threshold: 1%}}
+  ignore: [tests/**]
 """
     first_tip = _WITH_OUR_TIP.partition("\n")[0]
     return [
@@ -154,6 +159,7 @@ coverage:
 UPSTREAM_NEWS: list[Step] = [
     ("Correct the spelling of gradients", {"TIPS.md": _TYPO_FIXED}),
     ("Move the tips into docs/", {"TIPS.md": None, "docs/tips.md": _TYPO_FIXED}),
+    ("Pin the tools that build the docs", {"docs/requirements.txt": "mkdocs==1.6.1\n"}),
     ("Add gradient clipping", {"jaxweave/clipping.py": _CLIPPING, "tests/extras/test_clipping.py": _CLIPPING_TEST}),
 ]
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from syncbot.flows.change import Change
 from syncbot.flows.coverage_diff import diff_coverage
+from syncbot.flows.findings import with_findings
 from syncbot.flows.project import Project
 from syncbot.flows.trials import Evidence, Side, Trial, place
 from syncbot.git.repository import decode
@@ -25,6 +26,7 @@ def assess(project: Project, draft: Report, evidence: Evidence) -> Report:
         jobs=tuple(_job(project, change, trial) for trial in evidence.trials),
         coverage=_coverage(project, evidence),
     )
+    report = with_findings(project, report, change)
     if project.skips_jobs:
         report = report.noting(f"Only {len(project.jobs)} of {len(project.policy.jobs)} jobs were selected.")
     problems = objections(report)

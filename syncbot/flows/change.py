@@ -56,8 +56,7 @@ def proposed_change(
 
 def with_fixes(repository: Repository, change: Change, hooks: HookRun) -> Change:
     """The change with the hooks' fixes as one more commit, or unchanged if it cannot take them."""
-    is_sync = change.upstream is not None
-    if not (hooks.fix and change.takes_fixes and (is_sync or hooks.autofix_prs)):
+    if not (hooks.fix and change.takes_fixes):
         return change
     tip = repository.commit(_patched(repository, change.tip, hooks.fix), [change.tip], _message(hooks))
     if change.head == change.tip or change.base is None:

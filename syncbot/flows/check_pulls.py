@@ -1,26 +1,28 @@
 """`syncbot check --pr` and `--open-prs`: checking and publishing in one process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
 from syncbot.errors import BadInput, SyncbotError
+from syncbot.flows.announce import withdraw_stale
 from syncbot.flows.assess import assess
+from syncbot.flows.change import Change
 from syncbot.flows.check import check
+from syncbot.flows.commands import read_commands
 from syncbot.flows.project import Fork
 from syncbot.flows.publish import is_sync_pull
 from syncbot.flows.pulls import (
-    Pull,
-    Trust,
     awaiting_approval,
     checked_mark,
     open_pull,
     prepare_pull,
     publish_evidence,
     publish_verdict,
-    vet,
 )
-from syncbot.model.pulls import PullRequest
+from syncbot.flows.trials import Evidence
+from syncbot.flows.trust import Pull, Trust, as_commanded, vet
+from syncbot.model.pulls import Comment, PullRequest
 from syncbot.model.report import Report
 from syncbot.model.sync import Blocker
 
@@ -31,18 +33,19 @@ def one_pull(fork: Fork, number: int, step: Step) -> Report:
     request = open_pull(fork, number)
     if is_sync_pull(request):
         raise BadInput(f"Pull request {number} is a sync.", "`syncbot sync` checks it, with any commits added to it.")
-    return fork.mending(partial(step, fork, vet(fork, request)))
+    return _run(fork, vet(fork, request), step)
 
 
 def new_heads(fork: Fork, step: Step) -> list[Report]:
-    """Every open pull request whose head has not been checked. One that goes wrong does not stop the rest."""
+    """Every open pull request with a new head or a new command. One that goes wrong does not stop the rest."""
     requests = fork.host.open_pull_requests()
+    recent = fork.host.recent_comments() if requests else {}
     reports = []
     for request in requests:
         try:
-            if pull := _unchecked(fork, request):
+            if pull := _due(fork, request, recent):
                 fork.refresh()
-                reports.append(fork.mending(partial(step, fork, pull)))
+                reports.append(_run(fork, pull, step))
         except SyncbotError as error:
             fork.results.discard()
             reports.append(replace(Report.of_error(f"#{request.number}", error), pull_request=request.url))
@@ -53,10 +56,11 @@ def check_and_publish(fork: Fork, pull: Pull) -> Report:
     if not _may_run(fork, pull):
         return publish_verdict(fork, pull, awaiting_approval(pull))
     fork.context.progress.say(f"{pull.name}: checking {pull.request.head[:8]}")
+    withdraw_stale(fork, pull.request)
     change = prepare_pull(fork, pull)
     if isinstance(change, Blocker):
         return publish_verdict(fork, pull, pull.draft.blocked_by(change))
-    return publish_evidence(fork, pull, check(fork, change))
+    return publish_evidence(fork, pull, check(fork, change, skip_words=pull.trust is Trust.MEMBER))
 
 
 def check_only(fork: Fork, pull: Pull) -> Report:
@@ -65,15 +69,33 @@ def check_only(fork: Fork, pull: Pull) -> Report:
     change = prepare_pull(fork, pull)
     if isinstance(change, Blocker):
         return pull.draft.blocked_by(change)
-    return assess(fork, pull.draft, check(fork, replace(change, takes_fixes=False)))
+    evidence = check(fork, replace(change, takes_fixes=False), skip_words=pull.trust is Trust.MEMBER)
+    return assess(fork, pull.draft, evidence)
 
 
-def _unchecked(fork: Fork, request: PullRequest) -> Pull | None:
-    mark = None if fork.context.retest else fork.results.state.pulls.get(str(request.number))
-    if is_sync_pull(request) or mark == checked_mark(request):
+def examine(fork: Fork, pull: Pull, change: Change) -> Evidence:
+    """The checks for `land`, which has seen to it that a maintainer approved this commit."""
+    fork.context.progress.say(f"{pull.name}: checking {pull.request.head[:8]} on {pull.request.base_branch}")
+    withdraw_stale(fork, pull.request)
+    return check(fork, change)
+
+
+def _run(fork: Fork, pull: Pull, step: Step) -> Report:
+    return fork.mending(partial(step, as_commanded(fork, pull), pull))
+
+
+def _due(fork: Fork, request: PullRequest, recent: Mapping[int, list[Comment]] | None) -> Pull | None:
+    if is_sync_pull(request):
+        return None
+    memo = fork.results.pull(request.number)
+    mark = None if fork.context.retest else memo.checked
+    # Asking about each pull request would make an idle run cost a request for every one.
+    may_be_commanded = recent is None or read_commands(fork.host, recent.get(request.number, ()), memo.command).newest
+    if mark == checked_mark(request) and not may_be_commanded:
         return None
     pull = vet(fork, request)
-    return None if mark == checked_mark(request, waiting=True) and not _may_run(fork, pull) else pull
+    is_answered = mark == checked_mark(request) or (mark == checked_mark(request, True) and not _may_run(fork, pull))
+    return pull if pull.commands.newest or not is_answered else None
 
 
 def _may_run(fork: Fork, pull: Pull) -> bool:

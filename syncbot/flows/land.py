@@ -25,7 +25,6 @@ def land(
     if base and not fork.repository.is_ancestor(base, head) and base not in backups.values():
         raise SyncbotError(f"Landing {head} would drop commits of {branch}, so it was not done.")
     updates = [Update(ref, fork.listing.refs.get(ref), commit) for ref, commit in backups.items()]
-    landed: CommitId | None = head
     try:
         fork.push([*updates, Update(f"refs/heads/{branch}", base, head)])
     except Moved:
@@ -33,24 +32,29 @@ def land(
     except Refused:
         if pull is None:
             raise
-        landed = _merge(fork, branch, candidate, pull, method)
-    if landed:
-        fork.results.mark_baseline(fork.repository.tree_of(head), landed)
-    return landed is not None
+        # A squash must keep the trailers, which are all that says how much of upstream it holds.
+        log = ("log", "--reverse", "--first-parent", "--format=%B", f"{base}..{head}")
+        message = fork.repository.text(*log) if method == "squash" else None
+        return merge_on_host(fork, branch, candidate, pull, method, message)
+    fork.results.mark_baseline(fork.repository.tree_of(head), head)
+    return True
 
 
-def _merge(
-    fork: Fork, branch: str, candidate: Candidate, pull: PullRequest, method: Literal["merge", "squash"]
-) -> CommitId | None:
+def merge_on_host(
+    fork: Fork,
+    branch: str,
+    candidate: Candidate,
+    pull: PullRequest,
+    method: Literal["merge", "squash"],
+    message: str | None,
+) -> bool:
     # The host pins the head but not the base, so look at that just before, and at the tree just after.
     fork.refresh()
     if fork.listing.branch(branch) != candidate.base:
         raise _overtaken(branch)
-    # A squash must keep the trailers, which are all that says how much of upstream it holds.
-    log = ("log", "--reverse", "--first-parent", "--format=%B", f"{candidate.base}..{candidate.head}")
-    merged = fork.host.merge(pull, pull.head, method, fork.repository.text(*log) if method == "squash" else None)
+    merged = fork.host.merge(pull, pull.head, method, message)
     if merged is None:
-        return None
+        return False
     fork.refresh()
     fork.fetch_branches(branch)
     if fork.repository.tree_of(merged) != fork.repository.tree_of(candidate.head):
@@ -58,7 +62,8 @@ def _merge(
             f"{branch} moved at the moment of merging, so {merged[:8]} is not the tree that was tested.",
             f"Test it with `syncbot check --base {merged[:8]}~1 --head {merged[:8]}`.",
         )
-    return merged
+    fork.results.mark_baseline(fork.repository.tree_of(merged), merged)
+    return True
 
 
 def _overtaken(branch: str) -> Moved:

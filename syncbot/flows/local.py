@@ -30,7 +30,7 @@ def check_commits(context: Context, base_name: str, head_name: str) -> Report:
         change = proposed_change(project.repository, draft.name, base, head)
         if isinstance(change, Blocker):
             return draft.blocked_by(change)
-        report = assess(project, draft, check(project, change))
+        report = assess(project, draft, check(project, change, skip_words=True))
         project.save_results()
         return report
 
@@ -39,17 +39,17 @@ def check_commits(context: Context, base_name: str, head_name: str) -> Report:
 def local_project(context: Context, checkout: Checkout, base: CommitId) -> Iterator[Project]:
     with context.cache.scratch() as scratch:
         repository = checkout.lend(scratch)
-        policy = _policy(context, checkout, repository, base)
-        yield Project(context, repository, policy, _local_results(context, checkout), reuses_candidates=False)
+        policy = local_policy(context, checkout, repository, base)
+        yield Project(context, repository, policy, local_results(context, checkout), reuses_candidates=False)
 
 
-def _policy(context: Context, checkout: Checkout, repository: Repository, base: CommitId) -> Policy:
+def local_policy(context: Context, checkout: Checkout, repository: Repository, base: CommitId) -> Policy:
     """The base's. A change that brings the first config is checked by that one, since the user is its author."""
     on_disk = {path: file.read_bytes() for path in POLICY_PATHS if (file := checkout.root / path).is_file()}
     return read_policy(context, read_files(repository, base, POLICY_PATHS) or on_disk)
 
 
-def _local_results(context: Context, checkout: Checkout) -> Results:
+def local_results(context: Context, checkout: Checkout) -> Results:
     """Kept in the cache, so that a local check needs no network and pushes nothing."""
     remote = Remote(str(context.cache.root.resolve() / "results" / f"{Remote(str(checkout.root)).key}.git"))
     mirror = Mirror(context.cache, remote, context.environ)

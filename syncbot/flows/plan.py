@@ -6,7 +6,7 @@ from typing import Literal
 
 from syncbot.errors import BadInput
 from syncbot.flows.change import Change
-from syncbot.flows.pulls import Trust
+from syncbot.flows.trust import Trust
 from syncbot.formats.documents import build
 from syncbot.model.history import CommitId
 from syncbot.model.jobs import Job
@@ -19,12 +19,14 @@ _HOSTED = ("ubuntu-", "macos-", "windows-")
 
 @dataclass(frozen=True)
 class Item:
-    kind: Literal["sync", "pull", "baseline"]
+    kind: Literal["sync", "pull", "land", "baseline"]
     name: str
     """The sync's name, the pull request's number, or the branch."""
     pinned: CommitId
     """Upstream's tip, the pull request's head, or the branch's tip, as the plan saw it."""
     change: Change | None = None
+    command: int = 0
+    """The id of the newest comment whose command the plan followed."""
 
 
 @dataclass(frozen=True)

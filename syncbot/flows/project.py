@@ -90,7 +90,8 @@ def open_fork(context: Context, host: Host) -> Fork:
     )
     results = Results(mirror, host.remote, listing.commit(RESULTS_REF), context.progress)
     policy = read_policy(context, files, surroundings(context, host, listing))
-    return Fork(context, mirror.repository, policy, results, host, mirror, listing)
+    repository = replace(mirror.repository, signs_off=policy.config.sign_off)
+    return Fork(context, repository, policy, results, host, mirror, listing)
 
 
 def _mending(mirror: Mirror, context: Context, step: Callable[[], T]) -> T:

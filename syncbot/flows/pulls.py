@@ -1,14 +1,15 @@
 """PREPARE and PUBLISH for a contributor's pull request. It runs no project code."""
 
-from dataclasses import dataclass, replace
-from enum import Enum, auto
+from dataclasses import replace
 
+from syncbot.config.hooks import HOOKS_PATH, read_ci
 from syncbot.errors import BadInput, Exit, Unavailable
-from syncbot.flows.announce import announce
+from syncbot.flows.announce import announce, withdraw_stale
 from syncbot.flows.assess import assess
 from syncbot.flows.change import Change, proposed_change
 from syncbot.flows.project import Fork
 from syncbot.flows.trials import Evidence
+from syncbot.flows.trust import Pull, Trust
 from syncbot.git.diff import changed_files
 from syncbot.git.remote import Moved, Update, push
 from syncbot.git.repository import BOT_EMAIL
@@ -18,38 +19,6 @@ from syncbot.model.names import digest
 from syncbot.model.pulls import PullRequest
 from syncbot.model.report import Outcome, Problem, Report
 from syncbot.model.sync import Blocker
-
-
-class Trust(Enum):
-    MEMBER = auto()
-    """It comes from the fork itself, or from someone who may write to it."""
-    APPROVED = auto()
-    """An outsider's, and a maintainer has approved this exact commit."""
-    OUTSIDER = auto()
-
-
-@dataclass(frozen=True)
-class Pull:
-    request: PullRequest
-    trust: Trust
-
-    @property
-    def name(self) -> str:
-        return f"#{self.request.number}"
-
-    @property
-    def draft(self) -> Report:
-        request = self.request
-        return Report(self.name, Outcome.PASSED, request.base_branch, self.name, pull_request=request.url)
-
-
-def vet(fork: Fork, request: PullRequest) -> Pull:
-    host = fork.host
-    if request.same_repository or host.can_write(request.author):
-        return Pull(request, Trust.MEMBER)
-    approvals = (review for review in host.reviews(request.number) if review.state == "approved")
-    approved = any(review.commit == request.head and host.can_write(review.author) for review in approvals)
-    return Pull(request, Trust.APPROVED if approved else Trust.OUTSIDER)
 
 
 def open_pull(fork: Fork, number: int) -> PullRequest:
@@ -67,22 +36,32 @@ def prepare_pull(fork: Fork, pull: Pull, earlier_base: CommitId | None = None) -
         raise Unavailable(f"The base branch of {pull.name}, {request.base_branch}, is gone.", "Run again.")
     fork.fetch_branches(request.base_branch)
     fork.mirror.fetch(fork.host.remote, {f"refs/pull/{request.number}/head": request.head})
-    if (earlier := earlier_base and fork.repository.resolve(earlier_base)) and fork.repository.is_ancestor(
-        earlier, base
-    ):
+    earlier = fork.repository.resolve(earlier_base) if earlier_base else None
+    if earlier and fork.repository.is_ancestor(earlier, base):
         base = earlier
-    may_push = request.head_remote is not None and (request.same_repository or request.maintainer_can_modify)
+    return proposed_change(fork.repository, pull.name, base, request.head, _takes_fixes(fork, pull, base))
+
+
+def _takes_fixes(fork: Fork, pull: Pull, base: CommitId) -> bool:
+    request = pull.request
+    if request.head_remote is None or not (request.same_repository or request.maintainer_can_modify):
+        return False
+    if pull.commands.autofix:
+        return True
     # Fixing our own fix could go on for ever, one run at a time.
     is_ours = fork.repository.text("log", "-1", "--format=%ce", request.head) == BOT_EMAIL
-    takes_fixes = fork.policy.config.pre_commit.autofix and may_push and not is_ours
-    return proposed_change(fork.repository, pull.name, base, request.head, takes_fixes)
+    try:
+        is_wanted = read_ci(fork.repository.read(base, HOOKS_PATH)).autofix_prs
+    except BadInput:
+        is_wanted = False
+    return fork.policy.config.pre_commit.autofix and is_wanted and not is_ours
 
 
 def awaiting_approval(pull: Pull) -> Report:
     problem = Problem(
         Exit.NEEDS_PERSON,
         f"{pull.name} comes from outside, so its code was not run.",
-        f"A maintainer must approve its commit {pull.request.head[:8]} first, or the config must name a `wrapper`.",
+        f"A maintainer must first approve it in a review, or comment `/syncbot approve {pull.request.head}`.",
     )
     return replace(pull.draft, outcome=Outcome.BLOCKED, problems=(problem,))
 
@@ -109,16 +88,17 @@ def publish_verdict(fork: Fork, pull: Pull, report: Report, fixed: CommitId | No
     head = fixed or request.head
     now = fork.host.pull_request(request.number)
     if now.head not in (head, request.head):
+        withdraw_stale(fork, now)
         raise Moved(f"{pull.name} got a new commit during the checks, so this result was not posted.", "Run again.")
-    announce(fork, replace(report, commit=head), head, now)
+    announce(fork, report, head, now)
     if pull.trust is not Trust.MEMBER:
         # An outsider's code could have written any result, the base's included.
         fork.results.discard()
     if report.exit is not Exit.UNAVAILABLE and not fork.skips_jobs:
-        mark = checked_mark(
-            replace(request, head=head), waiting=report.outcome is Outcome.BLOCKED and not report.blocker
-        )
-        fork.results.mark_checked(request.number, mark)
+        waiting = report.outcome is Outcome.BLOCKED and not report.blocker
+        fork.results.note_pull(request.number, checked=checked_mark(replace(request, head=head), waiting))
+    if pull.commands.newest:
+        fork.results.note_pull(request.number, command=pull.commands.newest, refused="")
     fork.save_results()
     return report
 

@@ -7,14 +7,17 @@ from functools import partial
 from syncbot.errors import BadInput
 from syncbot.flows.change import Change, with_fixes
 from syncbot.flows.check import check_hooks
+from syncbot.flows.land_pulls import to_land
+from syncbot.flows.line import failed_before, hold_on, labelled
 from syncbot.flows.plan import SOURCE, Item, Plan, is_withheld, runner_labels, write_plan
 from syncbot.flows.prepare import change_of, draft_of, prepare_sync
 from syncbot.flows.project import Fork
 from syncbot.flows.publish import declined, is_sync_pull
-from syncbot.flows.pulls import Trust, open_pull, prepare_pull, vet
+from syncbot.flows.pulls import open_pull, prepare_pull
 from syncbot.flows.sync import guarded, idle_report
 from syncbot.flows.syncs import Sync, find_syncs
 from syncbot.flows.trials import commits, hooks_place, recall, trial_id, wanted
+from syncbot.flows.trust import Trust, as_commanded, vet
 from syncbot.formats.documents import hooks_to_json
 from syncbot.formats.results import result_to_json
 from syncbot.model.history import CommitId
@@ -25,22 +28,43 @@ class Planner:
     def __init__(self, fork: Fork) -> None:
         self._fork = fork
         self._folder = fork.context.folder
-        self._items: list[Item] = []
+        self.items: list[Item] = []
         self._commits: set[CommitId] = set()
         self.matrix: list[dict[str, object]] = []
 
     def add_syncs(self, names: Sequence[str], to: str | None) -> list[Report]:
         return [guarded(self._fork, sync, partial(self._add_sync, to)) for sync in find_syncs(self._fork, names)]
 
-    def add_pull(self, number: int) -> None:
-        request = open_pull(self._fork, number)
+    def add_pull(self, number: int, if_asked: bool) -> None:
+        """With `if_asked`, a comment has started this run, and it goes on only if a maintainer gave a command."""
+        request = self._fork.host.pull_request(number) if if_asked else open_pull(self._fork, number)
         if is_sync_pull(request):
             self._fork.context.progress.say(f"#{number} is a sync, which the sync's own run checks.")
             return
         pull = vet(self._fork, request)
-        change = prepare_pull(self._fork, pull)
-        item = Item("pull", str(number), request.head)
-        self._add(replace(item, change=self._hooked(change)) if isinstance(change, Change) else item, pull.trust)
+        if if_asked and not (pull.commands.newest and request.state == "open"):
+            return
+        self._fork = as_commanded(self._fork, pull)
+        item = Item("pull", str(number), request.head, command=pull.commands.newest)
+        # A comment's run belongs to the default branch, whose caches an outsider's code must not be able to fill.
+        if not (if_asked and pull.trust is Trust.OUTSIDER):
+            change = prepare_pull(self._fork, pull)
+            if isinstance(change, Change):
+                item = replace(item, change=self._hooked(change, skip_words=pull.trust is Trust.MEMBER))
+        self._add(item, pull.trust)
+
+    def add_landing(self) -> None:
+        """Only the first in line that can be merged, since the next has to be tested on top of it."""
+        for request in labelled(self._fork):
+            pull = vet(self._fork, request)
+            fork = as_commanded(self._fork, pull)
+            item = Item("land", str(request.number), request.head, command=pull.commands.newest)
+            change = None if hold_on(fork, request) or failed_before(fork, pull) else to_land(fork, pull)
+            if isinstance(change, Change):
+                self._fork = fork
+                self._add(replace(item, change=self._hooked(change)))
+                return
+            self._add(item)
 
     def add_baseline(self) -> None:
         branch = self._fork.listing.default_branch
@@ -57,7 +81,7 @@ class Planner:
             objects = repository.git("rev-list", "--objects", "--no-walk", *sorted(self._commits))
             self._folder.write(SOURCE, repository.git("pack-objects", "--stdout", "--quiet", stdin=objects))
         files = {path: data.decode("latin-1") for path, data in self._fork.policy.files.items()}
-        write_plan(self._folder, Plan(tuple(self._items), files, to))
+        write_plan(self._folder, Plan(tuple(self.items), files, to))
 
     def _add_sync(self, to: str | None, sync: Sync) -> Report:
         item = Item("sync", sync.name, sync.target.upstream_tip)
@@ -71,13 +95,13 @@ class Planner:
         self._add(item)
         return report
 
-    def _hooked(self, change: Change) -> Change:
-        hooks = check_hooks(self._fork, change)
+    def _hooked(self, change: Change, skip_words: bool = False) -> Change:
+        hooks = check_hooks(self._fork, change, skip_words)
         self._folder.write_json(f"{hooks_place(change)}/result.json", hooks_to_json(hooks))
         return with_fixes(self._fork.repository, change, hooks)
 
     def _add(self, item: Item, trust: Trust = Trust.MEMBER) -> None:
-        self._items.append(item)
+        self.items.append(item)
         if (change := item.change) is None:
             return
         for trial in recall(self._fork, change, self._fork.jobs):

@@ -5,18 +5,20 @@ from dataclasses import replace
 from functools import partial
 
 from syncbot.errors import BadInput
-from syncbot.flows.announce import announce
+from syncbot.flows.announce import announce, withdraw_stale
 from syncbot.flows.assess import assess
 from syncbot.flows.change import Change, with_fixes
+from syncbot.flows.land_pulls import land_pulls
 from syncbot.flows.plan import Item, Plan, is_withheld, read_plan
 from syncbot.flows.prepare import change_of, draft_of, prepare_sync
 from syncbot.flows.project import Fork
 from syncbot.flows.publish import Attempt, declined, is_sync_pull, publish_sync
-from syncbot.flows.pulls import Trust, prepare_pull, publish_evidence, publish_verdict, vet
+from syncbot.flows.pulls import awaiting_approval, prepare_pull, publish_evidence, publish_verdict
 from syncbot.flows.sync import guarded, idle_report, settle
 from syncbot.flows.syncs import Sync, find_syncs
 from syncbot.flows.tags import copy_tags
 from syncbot.flows.trials import Evidence, Side, Trial, commits, hooks_place, place, recall, remember, remember_hooks
+from syncbot.flows.trust import Pull, Trust, as_commanded, vet
 from syncbot.formats.documents import TooNew, hooks_from_json
 from syncbot.formats.results import result_from_json
 from syncbot.git.remote import Moved
@@ -25,14 +27,29 @@ from syncbot.model.report import Outcome, Report
 from syncbot.model.sync import Blocker
 
 
-def publish_plan(fork: Fork, head: str | None) -> list[Report]:
-    """With `head`, the folder comes from a pull request's own run, and can speak for nothing but that commit."""
+def publish_plan(fork: Fork, head: str | None, number: int | None) -> list[Report]:
+    """With `head` or `number`, the folder comes from a pull request's run, and can speak for nothing else."""
     plan = read_plan(fork.context.folder)
-    if head and (len(plan.items) > 1 or any(item.kind != "pull" or item.pinned != head for item in plan.items)):
-        raise BadInput(f"The run folder is not about a pull request at {head[:12]}, so nothing was published.")
-    others = [item for item in plan.items if item.kind != "sync"]
-    reports = [fork.mending(partial(_pull if item.kind == "pull" else _baseline, fork, item)) for item in others]
-    return reports + _syncs(fork, plan)
+    if (head or number) and (len(plan.items) > 1 or not all(_is_pull(item, head, number) for item in plan.items)):
+        which = f"a pull request at {head[:12]}" if head else f"pull request {number}"
+        raise BadInput(f"The run folder is not about {which}, so nothing was published.")
+    steps = {"pull": _pull, "baseline": _baseline}
+    reports = [fork.mending(partial(steps[item.kind], fork, item)) for item in plan.items if item.kind in steps]
+    return reports + _landings(fork, plan) + _syncs(fork, plan)
+
+
+def _is_pull(item: Item, head: str | None, number: int | None) -> bool:
+    return item.kind == "pull" and head in (None, item.pinned) and (number is None or item.name == str(number))
+
+
+def _landings(fork: Fork, plan: Plan) -> list[Report]:
+    items = {item.name: item for item in plan.items if item.kind == "land"}
+
+    def planned(fork: Fork, pull: Pull, change: Change) -> Evidence | None:
+        item = items.get(str(pull.request.number))
+        return _evidence(fork, change, item) if item and item.change == change else None
+
+    return land_pulls(fork, None, planned) if items else []
 
 
 def _syncs(fork: Fork, plan: Plan) -> list[Report]:
@@ -67,12 +84,18 @@ def _pull(fork: Fork, item: Item) -> Report:
     if not (item.name.isascii() and item.name.isdigit() and len(item.name) < 10):
         raise BadInput("The run folder names no pull request by its number.")
     request = fork.host.pull_request(int(item.name))
-    if request.head != item.pinned or is_sync_pull(request):
+    if is_sync_pull(request):
+        raise BadInput(f"Pull request {request.number} is a sync, for which only the sync's own run speaks.")
+    if request.head != item.pinned:
+        withdraw_stale(fork, request)
         raise _stale(f"#{request.number}")
-    pull = vet(fork, request)
+    pull = vet(fork, request, item.command)
+    fork = as_commanded(fork, pull)
     change = prepare_pull(fork, pull, item.change.base if item.change else None)
     if isinstance(change, Blocker):
         return publish_verdict(fork, pull, pull.draft.blocked_by(change))
+    if item.change is None and pull.trust is Trust.OUTSIDER:
+        return publish_verdict(fork, pull, awaiting_approval(pull))
     return publish_evidence(fork, pull, _evidence(fork, change, item, pull.trust))
 
 
@@ -140,7 +163,13 @@ def _complete(fork: Fork, change: Change, trials: Sequence[Trial], trust: Trust)
     for trial in trials:
         job = trial.job
         if is_withheld(job, trust):
-            waiting = JobResult(job.name, job.digest, tree, JobOutcome.UNAVAILABLE, "a maintainer must approve first")
+            waiting = JobResult(
+                job.name,
+                job.digest,
+                tree,
+                JobOutcome.UNAVAILABLE,
+                f"it waits for a review or `/syncbot approve {change.tip}`",
+            )
             trial = Trial(job).with_run("head", waiting)
         elif "head" not in trial.runs:
             trial = trial.with_run("head", JobResult(job.name, job.digest, tree, JobOutcome.ERRORED, "no result came"))

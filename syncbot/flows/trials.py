@@ -105,7 +105,9 @@ def recall_hooks(project: Project, change: Change) -> HookRun | None:
 
 
 def remember_hooks(project: Project, change: Change, hooks: HookRun) -> None:
-    if hooks.results and all(result.outcome is not HookOutcome.ERRORED for result in hooks.results):
+    outcomes = {result.outcome for result in hooks.results}
+    # A run that a commit message skipped says nothing to `land`, which honours no such message.
+    if outcomes - {HookOutcome.SKIPPED} and HookOutcome.ERRORED not in outcomes:
         tree = project.repository.tree_of(change.tip)
         project.results.add_hooks(tree, change.tip, _hooks_key(project, change), hooks)
 

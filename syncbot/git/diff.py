@@ -31,6 +31,15 @@ def changes(repository: Repository, old: CommitId | TreeId, new: CommitId | Tree
     return found
 
 
+def added_lines(repository: Repository, file: FileChange, length: int) -> list[int]:
+    """For one file, of `length` lines, whose hunks were not asked for."""
+    assert file.new
+    if file.old is None or file.old.is_submodule:
+        return list(range(1, length + 1))
+    (hunks,) = _read_patch(repository.git("diff", "--text", "--unified=0", file.old.object, file.new.object))
+    return replace(file, hunks=tuple(hunks or ())).added_lines
+
+
 def _removed(hunks: list[Hunk] | None) -> int:
     return sum(hunk.old_count for hunk in hunks or ())
 

@@ -1,6 +1,7 @@
 """A bare repository of our own, in which git behaves the same for every user."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -51,6 +52,7 @@ class Repository:
     path: Path
     environ: Mapping[str, str]
     """The caller's environment. Only transport sees it, for credentials and proxies."""
+    signs_off: bool = False
 
     @classmethod
     def create(cls, path: Path, environ: Mapping[str, str]) -> "Repository":
@@ -134,6 +136,14 @@ class Repository:
     def write_blob(self, data: bytes) -> str:
         return self.text("hash-object", "-w", "--stdin", stdin=data)
 
+    def own_message(self, message: str) -> str:
+        """The message of a commit that the bot is the author of."""
+        if not self.signs_off:
+            return message
+        text = message.rstrip("\n")
+        gap = "\n" if re.search(r"\n[\w-]+: [^\n]*$", text) else "\n\n"
+        return f"{text}{gap}Signed-off-by: {BOT_NAME} <{BOT_EMAIL}>\n"
+
     def commit(
         self, tree: TreeId, parents: Sequence[CommitId], message: str, author: tuple[str, str] | None = None
     ) -> CommitId:
@@ -147,6 +157,6 @@ class Repository:
             f"author {name} <{email}> {when}",
             f"committer {BOT_NAME} <{BOT_EMAIL}> {when}",
             "",
-            message.rstrip("\n") + "\n",
+            self.own_message(message).rstrip("\n") + "\n",
         ]
         return CommitId(self.text("hash-object", "-t", "commit", "-w", "--stdin", stdin=encode("\n".join(lines))))

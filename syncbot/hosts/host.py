@@ -1,6 +1,6 @@
 """What the flows may ask of the place where a fork lives. Diffs, merges and refs always go through git."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, Protocol
 
 from syncbot.git.remote import Remote
@@ -43,6 +43,12 @@ class Host(Protocol):
 
     def comments(self, number: int) -> list[Comment]:
         """Everyone else's, oldest first."""
+
+    def recent_comments(self) -> Mapping[int, list[Comment]] | None:
+        """The last two days' on every pull request, by number, in one request. None if the host cannot say."""
+
+    def shows_as_merged(self, number: int) -> bool:
+        """Waits a few seconds for the host to notice a push."""
 
     def reviews(self, number: int) -> list[Review]:
         """Each reviewer's standing verdict."""

@@ -49,6 +49,12 @@ class PlainGit:
     def comments(self, number: int) -> list[Comment]:
         return []
 
+    def recent_comments(self) -> dict[int, list[Comment]] | None:
+        return {}
+
+    def shows_as_merged(self, number: int) -> bool:
+        return False
+
     def reviews(self, number: int) -> list[Review]:
         return []
 

@@ -6,8 +6,9 @@ from enum import StrEnum
 from syncbot.errors import Exit, SyncbotError
 from syncbot.model.coverage import CoverageDiff
 from syncbot.model.findings import Finding
-from syncbot.model.history import Candidate, CommitId
+from syncbot.model.history import Candidate
 from syncbot.model.jobs import HookResult, Job, JobResult
+from syncbot.model.notebooks import NotebookDiff
 from syncbot.model.sync import Advance, Blocker
 
 
@@ -21,6 +22,8 @@ class Outcome(StrEnum):
     ERROR = "error"
     PASSED = "passed"
     """Only for what is not a sync."""
+    WAITING = "waiting"
+    """Only for a pull request that is not ready to land."""
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,6 @@ class Report:
     """Only in a sync."""
     upstream: str = ""
     """Its name, in a sync."""
-    commit: CommitId | None = None
-    """A pull request's head, which differs from the candidate's when that is a merge."""
     unmergeable: Blocker | None = None
     """Why a pull request has no candidate."""
     hooks: tuple[HookResult, ...] = ()
@@ -68,6 +69,7 @@ class Report:
     jobs: tuple[JobReport, ...] = ()
     coverage: CoverageDiff | None = None
     findings: tuple[Finding, ...] = ()
+    notebooks: tuple[NotebookDiff, ...] = ()
     notes: tuple[str, ...] = ()
     next_step: str = ""
     pull_request: str | None = None

@@ -14,7 +14,11 @@ def syncs_json(reports: Sequence[Report]) -> dict[str, Any]:
 
 
 def checks_json(reports: Sequence[Report]) -> dict[str, Any]:
-    return {"version": VERSION, "checks": [{"passed": not report.exit, **_shared(report)} for report in reports]}
+    return {"version": VERSION, "checks": [{"passed": _passed(report), **_shared(report)} for report in reports]}
+
+
+def _passed(report: Report) -> bool:
+    return report.candidate is not None and not report.exit
 
 
 def _sync(report: Report) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from syncbot.model.jobs import Cause, Failure, HookOutcome, HookResult, JobOutco
 from syncbot.model.report import JobReport, Report
 from syncbot.render.blocks import Block, Bullets, Code, Line, Paragraph, Part, Strong, Table, Tone, Verbatim
 from syncbot.render.text import clipped
+from syncbot.render.verdict import prose
 
 _HOOK_TONES: dict[HookOutcome, Tone] = {
     HookOutcome.PASSED: "good",
@@ -50,7 +51,7 @@ def _hook_part(hook: HookResult) -> Part:
 def _job_row(entry: JobReport, local: bool) -> Sequence[Line]:
     outcome = entry.result.outcome
     verdict = Strong(outcome, "good" if outcome is JobOutcome.PASSED else "warn" if is_skipped(entry) else "bad")
-    return (entry.job.name, verdict, job_detail(entry) + (", stored result" if entry.reused and local else ""))
+    return (entry.job.name, verdict, prose(job_detail(entry) + (", stored result" if entry.reused and local else "")))
 
 
 def job_detail(entry: JobReport) -> str:

@@ -26,9 +26,10 @@ from syncbot.render.text import clipped, one_line, visible
 BODY_LIMIT = 64_500
 """GitHub takes 65,536 characters. The rest is room for hidden markers."""
 _SPAN_LIMIT = 1000
-_PUNCTUATION = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=^\d)[.)](?= )")
+_PUNCTUATION = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 # GitHub finds these after it has undone backslashes, so only a code span stops the ping, the backlink or the closing.
 _LIVE_WORD = re.compile(r"((?<!\S)\S*?(?:@\w|#\d|GH-\d|://|www\.)\S*)", re.IGNORECASE)
+_BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#+=-]))")
 _MARKS = {"good": "✅ ", "bad": "❌ ", "warn": "⚠️ "}
 
 
@@ -124,7 +125,8 @@ def _line(line: Line, in_table: bool = False) -> str:
         piece = _span(span, text.replace("\\|", "\\ |") if in_table else text)
         # Two code spans that touch would read as one longer fence.
         drawn += f" {piece}" if drawn.endswith("`") and piece.startswith("`") else piece
-    return drawn.strip()
+    drawn = drawn.strip()
+    return drawn if in_table else _BLOCK_START.sub(r"\1\\", drawn, count=1)
 
 
 def _text(span: Span) -> str:

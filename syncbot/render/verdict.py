@@ -20,6 +20,7 @@ from syncbot.render.blocks import (
 _TONES: dict[Outcome, Tone] = {
     Outcome.UP_TO_DATE: "good",
     Outcome.BEHIND: "plain",
+    Outcome.WAITING: "plain",
     Outcome.PROPOSED: "good",
     Outcome.LANDED: "good",
     Outcome.PASSED: "good",
@@ -36,10 +37,11 @@ def summary(report: Report) -> str:
         Outcome.UP_TO_DATE: f"up to date with {report.upstream}",
         Outcome.BEHIND: f"{count(taken + remaining, 'commit')} behind {report.upstream}",
         Outcome.PROPOSED: f"checks passed, {commits} proposed",
-        Outcome.LANDED: f"landed {commits}",
+        Outcome.LANDED: f"landed {commits}" if advance else f"landed on {report.base_label}",
         Outcome.PASSED: "checks passed",
         Outcome.FAILED: "checks failed" if report.candidate else "a patch is lost",
         Outcome.BLOCKED: "blocked",
+        Outcome.WAITING: "not landed",
         Outcome.ERROR: "could not finish",
     }[report.outcome]
     if remaining and report.blocker and report.blocker.reason in _OBSTACLES:

@@ -47,6 +47,16 @@ class Position:
 
 
 @dataclass(frozen=True)
+class PullMemo:
+    checked: str = ""
+    """A digest of the head that was last checked."""
+    refused: str = ""
+    """The head that `land` last took out of line."""
+    command: int = 0
+    """The id of the newest comment whose command was acted on."""
+
+
+@dataclass(frozen=True)
 class StoredTree:
     tree: TreeId
     commit: CommitId
@@ -57,8 +67,7 @@ class StoredTree:
 @dataclass(frozen=True)
 class State:
     syncs: Mapping[str, Position] = field(default_factory=dict)
-    pulls: Mapping[str, str] = field(default_factory=dict)
-    """For each pull request's number, a digest of what was last checked."""
+    pulls: Mapping[int, PullMemo] = field(default_factory=dict)
     trees: tuple[StoredTree, ...] = ()
     """Oldest first."""
     saves: int = 0
@@ -86,12 +95,15 @@ class Results:
     def set_position(self, name: str, position: Position) -> None:
         self.edit(lambda state: replace(state, syncs={**state.syncs, name: position}))
 
-    def mark_checked(self, number: int, mark: str) -> None:
-        def edit(state: State) -> State:
-            newest = sorted({**state.pulls, str(number): mark}.items(), key=lambda item: int(item[0]))[-_PULLS_KEPT:]
-            return replace(state, pulls=dict(newest))
+    def pull(self, number: int) -> PullMemo:
+        return self.state.pulls.get(number, PullMemo())
 
-        self.edit(edit)
+    def note_pull(self, number: int, **changes: Any) -> None:
+        def note(state: State) -> State:
+            pulls = {**state.pulls, number: replace(state.pulls.get(number, PullMemo()), **changes)}
+            return replace(state, pulls={key: pulls[key] for key in sorted(pulls)[-_PULLS_KEPT:]})
+
+        self.edit(note)
 
     def job(self, tree: TreeId, digest: str) -> JobResult | None:
         from syncbot.formats.results import result_from_json

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 from syncbot.hosts.github.api import Api, Json, Rejected
 from syncbot.hosts.github.text import Marker, author_of, body_of, learn_login
@@ -25,6 +26,23 @@ class Comments:
             for comment in self._all(number)
             if not _MARKER.is_ours(comment, self.api)
         ]
+
+    def recent(self) -> dict[int, list[Comment]] | None:
+        since = (datetime.now(UTC) - timedelta(days=2)).strftime("%Y-%m-%dT%H:%M:%SZ")
+        found: dict[int, list[Comment]] = {}
+        try:
+            for comment in self.api.pages(f"{self.repo}/issues/comments", since=since):
+                number = (comment.get("issue_url") or comment.get("pull_request_url") or "").rpartition("/")[2]
+                if not number.isdecimal():
+                    return None
+                # Anyone can paste our marker, but only to have their own comment passed over.
+                if _MARKER.off(comment) == body_of(comment):
+                    found.setdefault(int(number), []).append(
+                        Comment(comment["id"], author_of(comment), body_of(comment))
+                    )
+        except Rejected:
+            return None
+        return found
 
     def put(self, number: int, text: str) -> None:
         body = _MARKER.on(text)

@@ -74,6 +74,17 @@ class GitHub:
     def comments(self, number: int) -> list[Comment]:
         return self._comments.others(number)
 
+    def recent_comments(self) -> dict[int, list[Comment]] | None:
+        return self._comments.recent()
+
+    def shows_as_merged(self, number: int) -> bool:
+        patience = self.api.patience
+        for attempt in range(patience.attempts - 1):
+            if (state := self._pulls.get(number).state) != "open":
+                return state == "merged"
+            patience.sleep(patience.first_pause * 2**attempt)
+        return False
+
     def reviews(self, number: int) -> list[Review]:
         return self._pulls.reviews(number)
 

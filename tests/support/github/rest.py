@@ -257,6 +257,12 @@ def _assign(call, number):
     return payloads.issue(call.repo, item)
 
 
+@route("GET", "issues/comments")
+def _all_comments(call):
+    found = [(item, comment) for item in call.repo.numbered.values() for comment in item.comments]
+    return [payloads.comment(call.repo, *pair) for pair in call.page(sorted(found, key=lambda pair: pair[1].id))]
+
+
 @route("GET", "issues/{number}/comments")
 def _comments(call, number):
     item = call.item(number)

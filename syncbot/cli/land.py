@@ -1,0 +1,23 @@
+from typing import Any
+
+import click
+
+from syncbot.cli.options import Options, shared_options
+from syncbot.cli.output import show
+from syncbot.errors import Exit
+from syncbot.flows.check_pulls import examine
+from syncbot.flows.land_pulls import land_pulls
+from syncbot.render.as_json import checks_json
+
+
+@click.command("land")
+@click.option("--pr", type=click.IntRange(min=1), metavar="N", help="Land only this pull request.")
+@shared_options("repo", "config", "out", "retest")
+def command(pr: int | None, **shared: Any) -> Exit:
+    """Test and land the pull requests that are labelled and approved."""
+    options = Options(**shared)
+    with options.fork(alone="land") as fork:
+        reports = land_pulls(fork, pr, examine)
+        if not reports:
+            fork.context.progress.say(f"No open pull request has the label '{fork.policy.config.land.label}'.")
+    return show(options, fork.context, reports, checks_json(reports))

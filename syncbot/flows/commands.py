@@ -1,0 +1,48 @@
+"""What maintainers ask for in a pull request's comments."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from syncbot.hosts.host import Host
+from syncbot.model.history import CommitId
+from syncbot.model.pulls import Comment
+
+# A whole line, so that quoting a command or speaking of one does not give it. An approval names the full id, since
+# a commit that shares a short one is easy to make.
+_COMMAND = re.compile(
+    r"^(?:(?:/syncbot|pre-commit\.ci)[ \t]+(run|autofix)"
+    r"|(?:/syncbot[ \t]+approve|/ok to test)[ \t]+([0-9a-f]{40}))[ \t\r]*$",
+    re.MULTILINE | re.IGNORECASE,
+)
+_FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Commands:
+    newest: int = 0
+    """The id of the newest comment with a command that has not been acted on, or 0."""
+    rerun: bool = False
+    autofix: bool = False
+    approved: frozenset[CommitId] = frozenset()
+    """These stand for good, so old comments count too."""
+
+
+def read_commands(host: Host, comments: Sequence[Comment], acted_on: int, newest: int | None = None) -> Commands:
+    """Only people with write access give commands. Comments up to the id `acted_on` have had their effect."""
+    given = [
+        (comment.id, verb.lower(), CommitId(commit.lower()))
+        for comment in comments
+        for verb, commit in _COMMAND.findall(_FENCED.sub("", comment.body))
+        if host.can_write(comment.author)
+    ]
+    new = [
+        (comment, verb) for comment, verb, _ in given if comment > acted_on and (newest is None or comment <= newest)
+    ]
+    verbs = {verb for _, verb in new}
+    return Commands(
+        newest=max((comment for comment, _ in new), default=0),
+        rerun="run" in verbs,
+        autofix="autofix" in verbs,
+        approved=frozenset(commit for _, _, commit in given if commit),
+    )

@@ -1,0 +1,136 @@
+"""`syncbot land`: ready pull requests, one at a time, each tested on the tip that it lands on."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from syncbot.errors import Exit, SyncbotError, Unavailable
+from syncbot.flows.announce import notice
+from syncbot.flows.change import Change
+from syncbot.flows.land import land, merge_on_host
+from syncbot.flows.land_message import merge_message, squash_message
+from syncbot.flows.line import Hold, failed_before, hold_on, labelled, long_lived_branches, stacked_on
+from syncbot.flows.project import Fork, open_fork
+from syncbot.flows.pulls import prepare_pull, publish_evidence, publish_verdict
+from syncbot.flows.trials import Evidence
+from syncbot.flows.trust import Pull, as_commanded, vet
+from syncbot.git.remote import Moved, Update
+from syncbot.model.history import Candidate
+from syncbot.model.pulls import PullRequest
+from syncbot.model.report import Outcome, Problem, Report
+from syncbot.model.sync import Blocker
+
+Examine = Callable[[Fork, Pull, Change], Evidence | None]
+"""Runs the checks, or reads their results. None leaves the pull request for a later run."""
+_ATTEMPTS = 3
+
+
+def land_pulls(fork: Fork, number: int | None, examine: Examine) -> list[Report]:
+    reports = []
+    for request in [fork.host.pull_request(number)] if number else labelled(fork):
+        try:
+            report = _with_retries(fork, request.number, examine)
+        except SyncbotError as error:
+            report = replace(Report.of_error(f"#{request.number}", error), pull_request=request.url)
+        if number and report.outcome is Outcome.WAITING and request.state != "merged":
+            report = replace(report, next_step="", problems=(Problem(Exit.NEEDS_PERSON, report.next_step),))
+        reports.append(report)
+    return reports
+
+
+def to_land(fork: Fork, pull: Pull) -> Change | Blocker:
+    """It takes no fixes, since the head that lands has to be the one that was approved."""
+    change = prepare_pull(fork, pull)
+    return change if isinstance(change, Blocker) else replace(change, takes_fixes=False)
+
+
+def _with_retries(opened: Fork, number: int, examine: Examine) -> Report:
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        # Opened afresh, since what landed last has moved the target, and may have changed the config.
+        fork = open_fork(opened.context, opened.host)
+        try:
+            return fork.mending(partial(_take, fork, number, examine))
+        except Moved as moved:
+            if not attempts_left:
+                raise
+            fork.context.progress.say(f"#{number}: {moved.message} Looking again.")
+    raise AssertionError("the last attempt returns or raises")
+
+
+def _take(fork: Fork, number: int, examine: Examine) -> Report:
+    request = _unstacked(fork, fork.host.pull_request(number))
+    pull = vet(fork, request)
+    fork = as_commanded(fork, pull)
+    if hold := hold_on(fork, request) or failed_before(fork, pull):
+        return _held(fork, pull, hold)
+    change = to_land(fork, pull)
+    if isinstance(change, Blocker):
+        return _refused(fork, pull, publish_verdict(fork, pull, pull.draft.blocked_by(change)))
+    if (evidence := examine(fork, pull, change)) is None:
+        return _held(fork, pull, Hold("It waits for its turn."))
+    report = publish_evidence(fork, pull, evidence)
+    if report.exit:
+        return report if report.exit is Exit.UNAVAILABLE else _refused(fork, pull, report)
+    # Tests take long. Any of this may have changed since.
+    now = fork.host.pull_request(number)
+    if (now.head, now.base_branch) != (request.head, request.base_branch) or hold_on(fork, now):
+        raise Moved(f"{pull.name} changed during the checks.", "Run again.")
+    if not _land(fork, pull, change):
+        return replace(report, outcome=Outcome.WAITING, next_step="It waits for the branch's required checks.")
+    fork.save_results()
+    return _tidied(fork, request, replace(report, outcome=Outcome.LANDED))
+
+
+def _land(fork: Fork, pull: Pull, change: Change) -> bool:
+    assert change.base
+    request, repository = pull.request, fork.repository
+    if fork.policy.config.land.method == "squash":
+        # A pushed squash would leave the pull request looking closed. Only the host's own shows it as merged.
+        message = squash_message(repository, request, change.base)
+        return merge_on_host(fork, request.base_branch, change.candidate, request, "squash", message)
+    merge = repository.commit(repository.tree_of(change.head), [change.base, change.tip], merge_message(request))
+    return land(fork, request.base_branch, Candidate(change.base, merge), request)
+
+
+def _held(fork: Fork, pull: Pull, hold: Hold) -> Report:
+    if hold.out_of_line and notice(fork, pull.request, "Out of line.", hold.reason):
+        return replace(pull.draft, outcome=Outcome.BLOCKED, problems=(Problem(Exit.NEEDS_PERSON, hold.reason),))
+    return replace(pull.draft, outcome=Outcome.WAITING, next_step=hold.reason)
+
+
+def _refused(fork: Fork, pull: Pull, report: Report) -> Report:
+    request = pull.request
+    cause = "It cannot be merged with" if report.blocker else "Its checks fail when it is merged with"
+    reason = f"{cause} `{request.base_branch}`. Push a fix, or comment `/syncbot run` to try again."
+    notice(fork, request, "Out of line.", reason)
+    fork.results.note_pull(request.number, refused=request.head)
+    fork.save_results()
+    return report
+
+
+def _unstacked(fork: Fork, request: PullRequest) -> PullRequest:
+    """What it was stacked on may have been merged by a person, or by a run that did not live to tidy up."""
+    below = stacked_on(fork, request) if request.state == "open" else None
+    if below is None or below.state != "merged":
+        return request
+    fork.host.retarget(request.number, below.base_branch)
+    return replace(request, base_branch=below.base_branch)
+
+
+def _tidied(fork: Fork, landed: PullRequest, report: Report) -> Report:
+    """The host closes pull requests whose base is deleted, so those move first."""
+    branch = landed.head_branch
+    if not landed.same_repository or branch in long_lived_branches(fork):
+        return report
+    try:
+        others = [request for request in fork.host.open_pull_requests() if request.number != landed.number]
+        for request in (request for request in others if request.base_branch == branch):
+            fork.host.retarget(request.number, landed.base_branch)
+            report = report.noting(f"Pull request {request.number} now targets `{landed.base_branch}`.")
+        is_used = any(request.same_repository and request.head_branch == branch for request in others)
+        # Deleted before the host has noticed the merge, the branch would take the pull request down as closed.
+        if fork.policy.config.land.delete_branch and not is_used and fork.host.shows_as_merged(landed.number):
+            fork.push([Update(f"refs/heads/{branch}", landed.head, None)])
+    except Unavailable as error:
+        return report.noting(f"The branch `{branch}` stays. {error.message}")
+    return report

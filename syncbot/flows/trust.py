@@ -1,0 +1,60 @@
+"""Whose pull request it is, and what maintainers have said about it."""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from syncbot.flows.commands import Commands, read_commands
+from syncbot.flows.project import Fork
+from syncbot.model.pulls import PullRequest, Review
+from syncbot.model.report import Outcome, Report
+
+
+class Trust(Enum):
+    MEMBER = auto()
+    """It comes from the fork itself, or from someone who may write to it."""
+    APPROVED = auto()
+    """An outsider's, and a maintainer has approved this exact commit."""
+    OUTSIDER = auto()
+
+
+@dataclass(frozen=True)
+class Pull:
+    request: PullRequest
+    trust: Trust
+    commands: Commands
+
+    @property
+    def name(self) -> str:
+        return f"#{self.request.number}"
+
+    @property
+    def draft(self) -> Report:
+        request = self.request
+        return Report(self.name, Outcome.PASSED, request.base_branch, self.name, pull_request=request.url)
+
+
+def vet(fork: Fork, request: PullRequest, newest_comment: int | None = None) -> Pull:
+    """Commands after the comment `newest_comment` are left for a later run."""
+    host = fork.host
+    acted_on = fork.results.pull(request.number).command
+    commands = read_commands(host, host.comments(request.number), acted_on, newest_comment)
+    if request.same_repository or host.can_write(request.author):
+        return Pull(request, Trust.MEMBER, commands)
+    approved = request.head in commands.approved or any(
+        review.state == "approved" and review.commit == request.head for review in maintainers_reviews(fork, request)
+    )
+    return Pull(request, Trust.APPROVED if approved else Trust.OUTSIDER, commands)
+
+
+def maintainers_reviews(fork: Fork, request: PullRequest) -> list[Review]:
+    reviews = fork.host.reviews(request.number)
+    return [review for review in reviews if review.author != request.author and fork.host.can_write(review.author)]
+
+
+def as_commanded(fork: Fork, pull: Pull) -> Fork:
+    """The fork with the options that the pull request's new commands stand for."""
+    if pull.commands.autofix:
+        config = fork.policy.config
+        config = config.model_copy(update={"pre_commit": config.pre_commit.model_copy(update={"autofix": True})})
+        fork = replace(fork, policy=replace(fork.policy, config=config))
+    return replace(fork, context=replace(fork.context, retest=True)) if pull.commands.rerun else fork

@@ -1,0 +1,40 @@
+"""The changed files' contents, read a few megabytes at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from syncbot.git.repository import Repository
+from syncbot.model.history import Entry, FileChange
+
+_BATCH_BYTES = 4 << 20
+
+
+class Contents:
+    def __init__(self, repository: Repository, files: Sequence[FileChange]) -> None:
+        self._repository = repository
+        blobs = {entry.object for file in files for entry in (file.old, file.new) if entry and not entry.is_submodule}
+        rows = repository.text("cat-file", "--batch-check", stdin="".join(f"{blob}\n" for blob in blobs).encode())
+        self._sizes = {row[0]: int(row[2]) for row in map(str.split, rows.splitlines()) if len(row) == 3}
+
+    def size(self, entry: Entry) -> int:
+        return self._sizes.get(entry.object, 0)
+
+    def read(self, entry: Entry) -> bytes:
+        return self._repository.git("cat-file", "blob", entry.object)
+
+    def read_all(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, bytes]]:
+        batches: list[list[Entry]] = []
+        room = 0
+        for entry in entries:
+            if self.size(entry) >= room:
+                batches.append([])
+                room = _BATCH_BYTES
+            batches[-1].append(entry)
+            room -= self.size(entry)
+        for batch in batches:
+            blobs = self._repository.blobs(entry.object for entry in batch)
+            yield from ((entry, blobs[entry.object]) for entry in batch)
+
+
+def is_binary(data: bytes) -> bool:
+    """By git's own test."""
+    return b"\0" in data[:8000]

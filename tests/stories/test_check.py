@@ -1,0 +1,104 @@
+"""Checking a contributor's pull request, and commits of a checkout."""
+
+import pytest
+
+from tests.stories.test_sync import STRIP
+from tests.support import measured
+from tests.support.repos import git
+
+CONFIG = ".github/syncbot.yml"
+
+
+@pytest.fixture
+def checkout(fork, bot, tmp_path):
+    fork.commit({**measured.BASE, CONFIG: measured.JOB})
+    fork.commit(measured.HALF_TESTED, branch="feature")
+    bot.cwd = fork.clone(tmp_path / "checkout", "--branch=feature").path
+    return bot.cwd
+
+
+def test_local_commits_are_checked_and_the_checkout_is_left_alone(checkout, bot):
+    (checkout / "calc.py").write_text("not committed")
+    before = {path: path.read_bytes() for path in checkout.rglob("*") if path.is_file()}
+    ran = bot.run("check", "--base", "HEAD~1", "--json")
+    assert (ran.code, ran.check["passed"]) == (0, True)
+    assert (ran.check["coverage"]["patch"]["hits"], ran.check["coverage"]["patch"]["lines"]) == (1, 2)
+    assert {path: path.read_bytes() for path in checkout.rglob("*") if path.is_file()} == before
+
+
+def test_the_targets_own_progress_is_not_blamed_on_a_branch(fork, checkout, bot):
+    fork.commit({"untested.py": "a = 1\nb = 2\n"})
+    git(checkout, "fetch")
+    coverage = bot.run("check", "--base", "origin/main", "--json").check["coverage"]
+    assert (coverage["patch"]["lines"], coverage["head"]["lines"] - coverage["base"]["lines"]) == (2, 2)
+
+
+def test_an_unknown_revision_is_bad_usage(checkout, bot):
+    ran = bot.run("check", "--base", "nowhere")
+    assert (ran.code, "'nowhere' is not a commit" in ran.stderr) == (2, True)
+
+
+def test_a_change_cannot_rewrite_the_rules_that_check_it(fork, hosted, hosted_bot):
+    fork.commit({CONFIG: "jobs: {unit: {run: test ! -e broken}}"})
+    fork.commit({CONFIG: "jobs: {unit: {run: 'true'}}", "broken": "1"}, branch="feature")
+    pull = hosted.open_pull("feature")
+    ran = hosted_bot.check("--pr", pull.number)
+    assert (ran.code, ran.check["passed"], hosted.statuses(pull.head)["syncbot"].state) == (1, False, "failure")
+
+
+def test_each_head_of_an_open_pull_request_is_checked_once(fork, hosted, hosted_bot, github):
+    fork.commit({**measured.BASE, CONFIG: measured.JOB})
+    fork.commit(measured.HALF_TESTED, branch="feature")
+    hosted.open_pull("feature")
+    assert hosted_bot.check("--open-prs").check["passed"]
+    hosted_bot.forget()
+    requests = len(github.requests)
+    assert hosted_bot.check("--open-prs").json["checks"] == []
+    assert len(github.requests) - requests <= 2
+
+    head = fork.commit({"notes": "1"}, branch="feature")
+    assert hosted_bot.check("--open-prs").check["passed"]
+    [comment] = hosted.pulls[0].comments
+    assert head[:8] in comment.body and "Coverage Diff" in comment.body
+
+
+def test_a_conflicting_pull_request_names_its_files(fork, hosted, hosted_bot):
+    fork.commit({"README.md": "Mine.\n"}, branch="feature")
+    fork.commit({"README.md": "Ours.\n"})
+    pull = hosted.open_pull("feature")
+    assert hosted_bot.check("--pr", pull.number).code == 3
+    assert "README.md" in pull.comments[0].body
+
+
+def test_an_outsiders_code_runs_only_at_an_approved_commit(fork, github, hosted, hosted_bot, tmp_path):
+    fork.commit({CONFIG: f"jobs: {{unit: {{run: echo ran >> {tmp_path}/runs}}}}"})
+    theirs = github.fork(hosted, "outsider")
+    theirs.commit({"a": "1"}, branch="feature")
+    pull = hosted.open_pull("feature", source=theirs)
+    assert (hosted_bot.check("--open-prs").code, (tmp_path / "runs").exists()) == (3, False)
+    assert hosted_bot.check("--open-prs").json["checks"] == []
+
+    hosted.review(pull)
+    assert hosted_bot.check("--open-prs").check["passed"]
+    assert not any(path.startswith("trees/") for path in fork.files("refs/syncbot/results"))
+
+    theirs.commit({"a": "2"}, branch="feature")
+    assert (hosted_bot.check("--pr", pull.number).code, (tmp_path / "runs").read_text()) == (3, "ran\n")
+
+
+def test_hook_fixes_are_pushed_to_the_pull_request(fork, hosted, hosted_bot):
+    fork.commit({".pre-commit-config.yaml": STRIP, CONFIG: "jobs: {unit: {run: grep y a.txt}}"})
+    fork.commit({"a.txt": "x\n"}, branch="feature")
+    fork.commit({"meanwhile": "1"})
+    pull = hosted.open_pull("feature")
+    assert hosted_bot.check("--pr", pull.number).code == 0
+    assert (fork.read("a.txt", "feature"), "meanwhile" in fork.files("feature")) == ("y\n", False)
+    assert hosted.statuses(fork.tip("feature"))["syncbot"].state == "success"
+
+
+def test_hook_fixes_that_may_not_be_pushed_are_offered(fork, hosted, hosted_bot):
+    fork.commit({".pre-commit-config.yaml": STRIP + "ci: {autofix_prs: false}\n"})
+    head = fork.commit({"a.txt": "x\n"}, branch="feature")
+    pull = hosted.open_pull("feature")
+    assert (hosted_bot.check("--pr", pull.number).code, fork.tip("feature")) == (1, head)
+    assert "-x\n+y" in pull.comments[0].body

@@ -1,0 +1,82 @@
+"""Commands in a pull request's comments."""
+
+import pytest
+
+from tests.stories.test_stages import plan_and_run, publish
+from tests.stories.test_sync import STRIP
+
+CONFIG = ".github/syncbot.yml"
+
+
+@pytest.fixture
+def runs(fork, tmp_path):
+    """How often the job has run."""
+    log = tmp_path / "runs"
+    log.touch()
+    fork.commit({CONFIG: f"jobs: {{unit: {{run: echo >> {log}}}}}"})
+    return lambda: len(log.read_text())
+
+
+@pytest.fixture(params=["cron", "actions"])
+def poll(request, hosted_bot, tmp_path_factory):
+    def in_actions():
+        hosted_bot.out = tmp_path_factory.mktemp("run")
+        plan_and_run(hosted_bot, "--pr", 1, "--if-asked")
+        return publish(hosted_bot, "--pr", 1)
+
+    return in_actions if request.param == "actions" else lambda: hosted_bot.check("--open-prs")
+
+
+def test_run_again_is_acted_on_once_and_only_for_a_maintainer(fork, runs, hosted, hosted_bot, poll):
+    fork.commit({"a": "1"}, branch="feature")
+    pull = hosted.open_pull("feature")
+    hosted_bot.check("--pr", 1)
+    pull.say("stranger", "/syncbot run")
+    pull.say("maintainer", "> /syncbot run\n\nWhat does `/syncbot run` do?\n```\n/syncbot run\n```")
+    assert (poll().json["checks"], runs()) == ([], 1)
+    pull.say("maintainer", "The runner was down.\r\n/syncbot run\r\n")
+    assert (poll().check["passed"], runs()) == (True, 2)
+    hosted_bot.forget()
+    assert (poll().json["checks"], runs()) == ([], 2)
+
+
+def test_autofix_pushes_what_was_only_offered(fork, hosted, hosted_bot, poll):
+    fork.commit({".pre-commit-config.yaml": STRIP + "ci: {autofix_prs: false}\n", CONFIG: "pre-commit: {autofix: no}"})
+    fork.commit({"a.txt": "x\n"}, branch="feature")
+    pull = hosted.open_pull("feature")
+    assert hosted_bot.check("--pr", 1).code == 1
+    pull.say("maintainer", "pre-commit.ci autofix")
+    assert (poll().code, fork.read("a.txt", "feature")) == (0, "y\n")
+
+
+def test_approve_holds_for_that_very_commit(runs, github, hosted, hosted_bot, poll):
+    theirs = github.fork(hosted, "outsider")
+    first = theirs.commit({"a": "1"}, branch="feature")
+    pull = hosted.open_pull("feature", source=theirs)
+    pull.say("outsider", f"/syncbot approve {first}")
+    pull.say("maintainer", "/syncbot run")
+    assert (poll().code, runs()) == (3, 0)
+    assert f"/syncbot approve {first}" in pull.comments[-1].body
+
+    pull.say("maintainer", f"/syncbot approve {first}")
+    assert (poll().code, runs()) == (0, 1)
+
+    theirs.commit({"a": "2"}, branch="feature")
+    pull.say("maintainer", "/syncbot run")
+    assert (poll().code, runs()) == (3, 1)
+
+
+def test_an_older_heads_result_is_withdrawn_before_the_new_one_is_checked(fork, runs, github, hosted, hosted_bot):
+    fork.commit({"a": "1"}, branch="feature")
+    pull = hosted.open_pull("feature")
+    hosted_bot.check("--open-prs")
+    pull.close()
+    assert hosted_bot.check("--open-prs").json["checks"] == []
+    pull.state = "open"
+    head = fork.commit({"a": "forced"}, branch="feature", parents=[fork.tip()])
+    seen = []
+    github.before("GET .*/pulls/1$", lambda: seen.append(pull.comments[0].body))
+    hosted_bot.check("--open-prs")
+    [comment] = pull.comments
+    assert "No result yet" in seen[0] and "passed" not in seen[0]
+    assert head[:8] in comment.body and "Checks passed" in comment.body

@@ -1,0 +1,167 @@
+"""`syncbot land`, and each thing that can happen while it tests."""
+
+import pytest
+
+from tests.stories.test_stages import plan_and_run, publish
+
+CONFIG = ".github/syncbot.yml"
+JOB = "jobs: {unit: {run: test ! -e broken && ! (test -e oil && test -e water)}}\n"
+BEFORE_LANDING = "POST .*/statuses/"
+
+
+@pytest.fixture
+def bot(bot, fork, github, hosted):
+    fork.commit({CONFIG: JOB})
+    bot.repo = "acme/project"
+    bot.env |= github.env
+    return bot
+
+
+@pytest.fixture
+def ready(hosted):
+    def open_ready(branch, files, source=None, **details):
+        if files:
+            (source or hosted).commit(files, branch=branch)
+        pull = hosted.open_pull(branch, source=source, author=None if source else "contributor", **details)
+        pull.labels.append("pull ready")
+        hosted.review(pull)
+        return pull
+
+    return open_ready
+
+
+def land(bot, *arguments):
+    return bot.run("land", *arguments, *bot.options, "--json")
+
+
+def outcomes(ran):
+    return [check["outcome"] for check in ran.json["checks"]]
+
+
+def test_each_is_tested_on_what_landed_before_it_and_the_rest_go_on(fork, hosted, github, bot, ready):
+    oil, water = ready("oil", {"oil": "1"}), ready("water", {"water": "1"})
+    clash = ready("clash", {"oil": "2"})
+    ready("last", {"last": "1"}, source=github.fork(hosted, "outsider"))
+    ran = land(bot)
+    assert (ran.code, outcomes(ran)) == (3, ["landed", "failed", "blocked", "landed"])
+    assert [pull.state for pull in hosted.pulls] == ["merged", "open", "open", "merged"]
+    assert (fork.files(), fork.contains(oil.head)) == ([CONFIG, "README.md", "last", "oil"], True)
+    assert (fork.tip("oil"), fork.tip("water")) == (None, water.head)
+    assert "Out of line" in water.comments[0].body and "checks fail" in water.comments[0].body
+    assert "Out of line" in clash.comments[0].body and "`oil`" in clash.comments[0].body
+
+    writes, refs = len(github.writes), fork.refs()
+    again = land(bot)
+    assert (again.code, outcomes(again), len(github.writes), fork.refs()) == (0, ["waiting"] * 2, writes, refs)
+
+
+def test_only_a_labelled_pull_request_that_a_maintainer_approved_lands(fork, hosted, bot, ready):
+    before = fork.tip()
+    ready("unlabelled", {"a": "1"}).labels.clear()
+    ready("draft", {"b": "1"}, draft=True)
+    stranger = ready("approved-by-a-stranger", {"c": "1"})
+    stranger.reviews.clear()
+    hosted.review(stranger, "stranger")
+    hosted.review(ready("disputed", {"d": "1"}), "acme", "CHANGES_REQUESTED")
+    ran = land(bot)
+    assert (ran.code, outcomes(ran), fork.tip()) == (0, ["waiting"] * 3, before)
+    assert (land(bot, "--pr", 1).code, fork.tip()) == (3, before)
+
+
+def test_a_push_after_the_approval_takes_it_out_of_line_until_the_next(fork, hosted, bot, ready):
+    pull = ready("feature", {"a": "1"})
+    bot.check("--pr", pull.number)
+    fork.commit({"a": "2"}, branch="feature")
+    assert (land(bot).code, "a" in fork.files()) == (3, False)
+    [comment] = pull.comments
+    assert "after its approval" in comment.body and "Checks passed" not in comment.body
+    hosted.review(pull)
+    assert (land(bot).code, fork.read("a"), "Out of line" in comment.body) == (0, "2", False)
+
+
+def test_a_squash_keeps_the_credits(fork, hosted, bot, ready):
+    fork.commit({CONFIG: JOB + "land: {method: squash}"})
+    author = {"GIT_AUTHOR_NAME": "contributor", "GIT_AUTHOR_EMAIL": "contributor@example.invalid"}
+    credits = "Co-authored-by: Pair <pair@example.invalid>\nSigned-off-by: contributor <contributor@example.invalid>"
+    fork.commit({"a": "1"}, f"First\n\n{credits}", branch="feature", env=author)
+    fork.commit({"b": "1"}, "Second", branch="feature")
+    pull, before = ready("feature", None), fork.commit({"meanwhile": "1"})
+    assert (land(bot).code, hosted.pulls[0].state) == (0, "merged")
+    assert fork.git("log", "-1", "--format=%P%n%an%n%s%n%(trailers)", "main").split("\n") == [
+        before,
+        "contributor",
+        f"A change (#{pull.number})",
+        "Co-authored-by: Test Maintainer <maintainer@example.invalid>",
+        *credits.split("\n"),
+    ]
+
+
+def test_a_stacked_pull_request_is_retargeted_before_its_base_is_deleted(fork, hosted, bot, ready):
+    lower = ready("lower", {"a": "1"})
+    fork.commit({"b": "1"}, branch="upper", parents=[lower.head])
+    upper = ready("upper", None, base="lower")
+    assert (land(bot, "--pr", upper.number).code, fork.tip("lower")) == (3, lower.head)
+    assert outcomes(land(bot)) == ["landed", "landed"]
+    assert ([pull.state for pull in hosted.pulls], upper.base, fork.read("b")) == (["merged"] * 2, "main", "1")
+
+
+def test_a_pull_request_never_lands_on_a_branch_that_was_merged_already(fork, hosted, bot, ready):
+    lower = ready("lower", {"a": "1"})
+    fork.commit({"b": "1"}, branch="upper", parents=[lower.head])
+    ready("upper", None, base="lower")
+    hosted.merge(lower)
+    assert (land(bot).code, fork.read("b"), fork.tip("lower")) == (0, "1", lower.head)
+
+
+def test_a_protected_branch_is_landed_through_the_host(fork, hosted, bot, ready):
+    hosted.protect(checks=["syncbot", "other"])
+    pull = ready("feature", {"a": "1"})
+    assert outcomes(land(bot)) == ["waiting"]
+    hosted.set_status(pull.head, "other", "success")
+    assert (outcomes(land(bot)), hosted.pulls[0].state, fork.read("a")) == (["landed"], "merged", "1")
+
+
+@pytest.mark.parametrize("method", ["merge", "squash"])
+class TestMeanwhile:
+    @pytest.fixture
+    def pull(self, fork, bot, ready, method):
+        fork.commit({CONFIG: JOB + f"land: {{method: {method}}}"})
+        return ready("feature", {"oil": "1"})
+
+    def test_the_head_is_pushed_to(self, fork, github, bot, pull):
+        github.before(BEFORE_LANDING, lambda: fork.commit({"unseen": "1"}, branch="feature"))
+        assert (land(bot).code, "oil" in fork.files()) == (3, False)
+        assert "Checks passed" not in pull.comments[0].body
+
+    @pytest.mark.parametrize(("path", "lands"), [("harmless", True), ("water", False)])
+    def test_the_target_moves(self, fork, github, bot, pull, path, lands):
+        github.before(BEFORE_LANDING, lambda: fork.commit({path: "1"}))
+        assert (land(bot).code, "oil" in fork.files(), path in fork.files()) == (0 if lands else 1, lands, True)
+
+    def test_it_is_closed(self, fork, github, bot, pull):
+        github.before(BEFORE_LANDING, pull.close)
+        assert (land(bot).code, "oil" in fork.files(), pull.state) == (0, False, "closed")
+
+    def test_it_is_merged(self, fork, hosted, github, bot, pull):
+        github.before(BEFORE_LANDING, lambda: hosted.merge(pull, "squash"))
+        assert (land(bot).code, fork.tip()) == (0, pull.merge_commit)
+
+    def test_another_bot_does_the_same(self, fork, hosted, bot, pull, tmp_path):
+        before = fork.tip()
+        with bot.spawn("land", "--repo", bot.repo) as other:
+            bot.env["SYNCBOT_CACHE_DIR"] = str(tmp_path / "another machine")
+            ran = land(bot)
+            _, stderr = other.communicate(timeout=120)
+        assert (ran.code, other.returncode) == (0, 0), ran.text + stderr
+        assert (fork.git("rev-parse", "main^"), hosted.pulls[0].state, len(pull.comments)) == (before, "merged", 1)
+
+
+def test_in_stages_the_first_in_line_lands_on_each_run(fork, hosted, bot, ready):
+    ready("first", {"a": "1"})
+    ready("second", {"b": "1"})
+    for expected in (["landed", "waiting"], ["landed"]):
+        bot.out = bot.home / f"run {len(expected)}"
+        assert len(plan_and_run(bot, "--land")) == 1
+        assert publish(bot, "--pr", 1).code == 2
+        assert outcomes(publish(bot)) == expected
+    assert [pull.state for pull in hosted.pulls] == ["merged", "merged"]

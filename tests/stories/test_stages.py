@@ -1,0 +1,109 @@
+"""plan, run-job and publish, each on a machine of its own."""
+
+import json
+
+import pytest
+
+from tests.support import measured
+
+CONFIG = ".github/syncbot.yml"
+
+
+def plan_and_run(bot, *arguments):
+    matrix = bot.run("plan", *arguments, *bot.options, "--json").json["matrix"]
+    for job in matrix:
+        bot.forget()
+        bot.run("run-job", job["id"], "--out", bot.out)
+    bot.forget()
+    return matrix
+
+
+def publish(bot, *arguments):
+    return bot.run("publish", *arguments, *bot.options, "--json")
+
+
+@pytest.fixture
+def behind(upstream, fork):
+    config = f"syncs: [{{upstream: {upstream.url}, land: when-green}}]{measured.JOB}"
+    fork.commit({CONFIG: config, **measured.BASE})
+    return upstream.commit({"new.py": "a = 1\n"})
+
+
+def test_the_stages_land_a_sync_and_store_its_baseline(upstream, fork, behind, bot):
+    [job] = plan_and_run(bot)
+    assert (job["name"], job["runs-on"]) == ("unit", ["ubuntu-latest"])
+    later = upstream.commit({"later": "1"})
+    ran = publish(bot)
+    assert (ran.code, ran.sync["outcome"], ran.sync["coverage"]["base"]["lines"]) == (0, "landed", 2)
+    assert fork.contains(behind) and not fork.contains(later)
+
+    bot.out = bot.home / "next"
+    plan_and_run(bot)
+    assert [path.parent.parent.name for path in bot.out.glob("jobs/**/result.json")] == ["jobs"]
+    assert publish(bot).sync["coverage"]["base"]["lines"] == 3
+
+
+def test_with_nothing_to_do_the_matrix_is_empty(upstream, fork, bot):
+    bot.configure(f"syncs: [{{upstream: {upstream.url}}}]{measured.JOB}")
+    assert plan_and_run(bot) == []
+    assert publish(bot).sync["outcome"] == "up-to-date"
+
+
+@pytest.mark.parametrize("fault", ["missing", "other tree", "symlink", "not json"])
+def test_a_result_that_is_missing_or_forged_is_no_pass(fork, behind, bot, fault):
+    [job] = plan_and_run(bot)
+    result = bot.out / "jobs" / job["id"] / "result.json"
+    real = result.rename(bot.home / "real.json")
+    if fault == "other tree":
+        result.write_text(json.dumps(json.loads(real.read_text()) | {"tree": fork.tree()}))
+    elif fault == "symlink":
+        result.symlink_to(real)
+    elif fault == "not json":
+        result.write_text("[" * 100_000)
+    ran = publish(bot)
+    assert (ran.code, ran.sync["jobs"][0]["outcome"], fork.contains(behind)) == (1, "errored", False)
+
+
+def test_results_for_a_base_that_has_moved_are_not_published(fork, behind, bot):
+    plan_and_run(bot)
+    fork.commit({"meanwhile": "1"})
+    assert (publish(bot).code, fork.tip("syncbot/main")) == (4, None)
+
+
+def test_a_fix_patch_may_not_touch_the_workflows(fork, behind, bot):
+    plan_and_run(bot)
+    [hooks] = bot.out.glob("hooks/*/result.json")
+    path = ".github/workflows/x.yml"
+    patch = f"diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+x\n"
+    hooks.write_text(json.dumps(json.loads(hooks.read_text()) | {"fix": patch}))
+    ran = publish(bot)
+    assert (ran.code, path in ran.stdout, fork.tip("syncbot/main")) == (2, True, None)
+
+
+def test_a_pull_requests_run_folder_cannot_speak_for_a_sync(fork, behind, bot):
+    plan_and_run(bot)
+    assert publish(bot, "--head", behind).code == 2
+    bot.env["GITHUB_EVENT_NAME"] = "workflow_run"
+    assert (publish(bot).code, fork.contains(behind)) == (2, False)
+
+
+def test_an_outsiders_gpu_job_waits_for_approval(fork, github, hosted, hosted_bot):
+    fork.commit({CONFIG: "jobs: {unit: {run: 'true', matrix: {device: [cpu, gpu]}}}"})
+    theirs = github.fork(hosted, "outsider")
+    head = theirs.commit({"a": "1"}, branch="feature")
+    pull = hosted.open_pull("feature", source=theirs)
+    assert [job["name"] for job in plan_and_run(hosted_bot, "--pr", pull.number)] == ["unit (cpu)"]
+    ran = publish(hosted_bot, "--head", head)
+    assert [job["outcome"] for job in ran.check["jobs"]] == ["passed", "unavailable"]
+    assert "approve" in pull.comments[0].body
+
+    hosted.review(pull)
+    matrix = hosted_bot.run("plan", "--pr", pull.number, *hosted_bot.options, "--json").json["matrix"]
+    assert [job["runs-on"] for job in matrix] == [["ubuntu-latest"], ["self-hosted", "gpu"]]
+
+
+def test_a_baseline_is_stored_for_the_default_branch(fork, behind, bot):
+    plan_and_run(bot, "--baseline")
+    assert publish(bot).check["coverage"]["head"]["lines"] == 2
+    bot.out = bot.home / "next"
+    assert plan_and_run(bot, "--baseline") == []
