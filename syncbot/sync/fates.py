@@ -44,10 +44,10 @@ class Fates:
     def hit_by(self, merged: Merged) -> tuple[CommitId, ...]:
         """The patches in the conflicts of a merge into the candidate, oldest first."""
         trees, marks, hit = self._bench.trees, self._ledger.marks, set()
-        renamed = [mark for mark in marks if mark.sign > 0 and not trees.find(merged.tree, mark.path)]
+        renamed = [mark for path in marks.paths() if not trees.find(merged.tree, path) for mark in marks.at(path)]
         for path in {*merged.paths, *merged.named}:
             disputed = self._disputed(merged, path)
-            here = marks.at(path)
+            here = marks.at(path) or [mark for mark in marks if mark.path.startswith(f"{path}/")]
             named = [mark for mark in (*here, *renamed) if (mark.line, mark.sign) in disputed]
             hit |= {mark.patch for mark in [mark for mark in named if mark.essential] or named or here}
         return tuple(patch for patch in self._ledger.accounts if patch in hit)

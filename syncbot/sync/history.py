@@ -65,9 +65,9 @@ class History:
 
     def position_of(self, commit: CommitId | None) -> Position:
         position = self._at(commit)
-        if self._start and not any(claim != self._start for claim in self._claimed.values()):
-            is_withdrawn = not all(map(self._bench.upstream.is_current, position.held))
-            return position if is_withdrawn else self._bench.upstream.advance(position, self._start)
+        is_silent = not position.syncs or not self._claimed
+        if self._start and is_silent and all(map(self._bench.upstream.is_current, position.held)):
+            return self._bench.upstream.advance(position, self._start)
         return position
 
     def _final(self, tip: CommitId | None) -> Position:
@@ -84,11 +84,13 @@ class History:
         return list(map(objects.commit, list_commits(objects, filter(None, tips), self._bench.upstream.tips)))
 
     def _importer(self, claimed: dict[CommitId, CommitId]) -> dict[CommitId, CommitId]:
-        shared = [parent for commit in self.commits for parent in commit.parents if parent in self._bench.upstream]
-        if not self._start or self._start in self._bench.upstream.ancestors(shared):
+        upstream = self._bench.upstream
+        shared = [parent for commit in self.commits for parent in commit.parents if parent in upstream]
+        forked_at = self.commits[0].parent if self.commits else None
+        if not self._start or (forked_at and self._start in upstream.ancestors(shared)):
             return {}
         earlier = list(takewhile(lambda commit: commit.id not in claimed, self.commits))
-        found = self._cursor.importer(self._start, earlier, self._bench.tree(shared[0] if shared else None))
+        found = self._cursor.importer(self._start, earlier, self._bench.tree(forked_at))
         return {found: self._start} if found else {}
 
     def _at(self, commit: CommitId | None) -> Position:

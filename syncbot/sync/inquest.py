@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cache, cached_property
+from itertools import product
 
 from syncbot.git.merge import Merged
-from syncbot.git.trees import Node
 from syncbot.model.history import TreeId
 from syncbot.sync import lines
 from syncbot.sync.lines import Bag
@@ -57,10 +57,10 @@ class Inquest:
         for path, here in by_path.items():
             for old, fresh, sign in self._replacements(path, here, new.get(path, {})):
                 reworked |= _bequeath(old, [(path, line) for line in fresh], sign, new, marks, in_place=True)
-        elsewhere = [(path, line) for path, change in new.items() for line, count in change.items() if count > 0]
-        for path, here in by_path.items():
-            rest = [mark for mark in here if mark not in reworked and mark.sign > 0 and mark.essential]
-            reworked |= _bequeath(rest, [each for each in elsewhere if each[0] != path], 1, new, marks, in_place=False)
+        for (path, here), sign in product(by_path.items(), (1, -1)):
+            rest = [mark for mark in here if mark not in reworked and mark.sign == sign and _is_text(mark.line)]
+            elsewhere = [(other, line) for other in new if rest and other != path for line in new[other]]
+            reworked |= _bequeath(rest, elsewhere, sign, new, marks, in_place=False)
         return [mark for mark in gone if mark not in reworked]
 
     def _replacements(self, path: str, gone: list[Mark], new: Bag) -> Iterator[tuple[list[Mark], list[bytes], int]]:
@@ -99,8 +99,11 @@ class Inquest:
         return {line for at, to in lines.edits(old, new) if new[to] for line in old[at]}
 
     def _contents(self, tree: TreeId, path: str) -> list[bytes]:
-        node: Node | None = self._trees.file(tree, path)
-        return lines.contents(self._trees, node)
+        return lines.contents(self._trees, self._trees.file(tree, path))
+
+
+def _is_text(line: bytes) -> bool:
+    return not lines.is_blank(line) and not line.startswith(b"\0")
 
 
 def _bequeath(
@@ -121,7 +124,16 @@ def _bequeath(
         if new[path].get(line, 0) * sign > 0 and (is_alike or in_place):
             like = old[scores.index(max(scores))]
             take(new[path], line, sign)
-            marks.add(Mark(like.patch, path, line, sign, True, like.moved_from or (None if in_place else like.path)))
+            marks.add(
+                Mark(
+                    like.patch,
+                    path,
+                    line,
+                    sign,
+                    sign > 0 or like.essential,
+                    like.moved_from or (None if in_place else like.path),
+                )
+            )
             heirs.add(like.patch)
             is_rewrite &= not is_alike
     # Lines that resemble none of the old ones stand for them all.

@@ -83,7 +83,8 @@ class Ledger:
         inquest, doubtful = Inquest(self._bench, shift), []
         takes_upstream = shift.since.held != shift.until.held
         for (_, path), group in grouped(_without_relocations(gone)).items():
-            taken = set(group if inquest.is_gits_doing(path) else inquest.upstream_took(group))
+            took = group if inquest.is_gits_doing(path) else inquest.upstream_took(group)
+            taken = {mark for mark in took if mark.essential}
             self._close(taken, End(Fate.UPSTREAMED if takes_upstream else Fate.SUPERSEDED, shift.commit))
             doubtful += [mark for mark in group if mark not in taken]
         is_loss = takes_upstream and shift.since.held

@@ -26,7 +26,10 @@ class Marks:
         self._at: dict[str, dict[bytes, list[Mark]]] = defaultdict(dict)
 
     def __iter__(self) -> Iterator[Mark]:
-        return (mark for path in list(self._at) for mark in self.at(path))
+        return (mark for path in self.paths() for mark in self.at(path))
+
+    def paths(self) -> list[str]:
+        return list(self._at)
 
     def at(self, path: str) -> list[Mark]:
         return [mark for marks in self._at.get(path, {}).values() for mark in marks]

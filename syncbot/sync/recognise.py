@@ -166,6 +166,9 @@ class Recogniser:
         mine, upstreams = (lines.change(self._bench.trees, each.old, each.new) for each in (ours, theirs))
         if mine and mine == {line: count for line, count in upstreams.items() if count > 0}:
             return True
+        now, wanted = (lines.bag(self._bench.trees, each.new) for each in (ours, theirs))
+        if any(count < 0 and now[line] > wanted[line] for line, count in upstreams.items()):
+            return False
         starts = [{word for line in bag for word in _WORD.findall(line)[:1]} for bag in (mine, upstreams)]
         return self._words(ours.old, ours.new) == self._words(theirs.old, theirs.new) and starts[0] >= starts[1]
 

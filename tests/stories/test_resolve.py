@@ -1,0 +1,134 @@
+"""A person takes a conflict into their checkout, settles it, and pushes what they are told to."""
+
+import shlex
+
+import pytest
+
+
+@pytest.fixture
+def checkout(upstream, fork, bot, tmp_path):
+    """A clone of a fork whose sync takes one commit and is blocked at the next."""
+    upstream.commit({"v": "version = 1\n"})
+    fork.git("fetch", "--quiet", upstream.url, "main:main")
+    fork.commit({"v": "version = 1+ours\n", ".gitignore": "*.log\n"}, "Mark the version")
+    upstream.commit({"early": "1\n"})
+    upstream.commit({"v": "version = 2\n", "new.log": "1\n"}, "Bump the version")
+    upstream.commit({"late": "1\n"})
+    configure(bot, upstream)
+    clone = fork.clone(tmp_path / "checkout")
+    bot.cwd = clone.path
+    return clone
+
+
+def configure(bot, upstream, strategy="merge", land="never"):
+    bot.configure(f"syncs: [{{upstream: {upstream.url}, strategy: {strategy}, land: {land}}}]")
+
+
+def resolve(bot, *arguments):
+    return bot.run("resolve", "--repo", bot.repo, "--config", bot.config, *arguments)
+
+
+def settle(checkout, ran, path, text):
+    (checkout.path / path).write_text(text)
+    checkout.git("add", path)
+    checkout.git("commit", "--quiet", "-m", "Settle it")
+    checkout.git(*shlex.split(ran.json["conflict"]["push"])[1:])
+    return checkout.git("rev-parse", "HEAD")
+
+
+@pytest.mark.parametrize("strategy", ["merge", "rebase", "squash", "replay"])
+def test_the_next_run_builds_on_the_resolution_and_does_not_ask_again(upstream, fork, bot, checkout, strategy):
+    configure(bot, upstream, strategy)
+    assert bot.sync().code == 3
+
+    ran = resolve(bot, "--json")
+
+    assert checkout.git("status", "--porcelain").split("\n") == ["A  new.log", "UU v"]
+    assert (checkout.path / "v").read_text().startswith("<<<<<<< main\nversion = 1+ours\n")
+    resolution = settle(checkout, ran, "v", "version = 1+ours\n")
+    configure(bot, upstream, strategy, "when-green")
+    bot.forget()
+    ran = bot.sync()
+    assert (ran.code, ran.sync["outcome"], ran.sync["taken"]) == (0, "landed", 3)
+    assert [patch["fate"] for patch in ran.sync["patches"]] == ["intact"]
+    assert fork.contains(resolution)
+    assert (fork.read("v"), fork.read("late")) == ("version = 1+ours\n", "1\n")
+    assert bool(fork.git("rev-list", "--merges", "main")) == (strategy in ("merge", "rebase"))
+
+
+def test_a_resolution_that_drops_a_patch_fails_until_the_advised_command_is_run(upstream, fork, bot, checkout):
+    configure(bot, upstream, land="when-green")
+    before = fork.tip()
+    settle(checkout, resolve(bot, "--json"), "v", "version = 2\n")
+
+    ran = bot.sync()
+
+    assert (ran.code, ran.sync["patches"][0]["fate"], fork.tip()) == (1, "lost", before)
+    advice = ran.sync["patches"][0]["detail"]
+    checkout.git("pull", "--quiet", "--ff-only", "origin", "syncbot/main")
+    checkout.git(*shlex.split(advice[advice.index("git commit") :])[1:])
+    checkout.git("push", "--quiet", "origin", "syncbot/main")
+    assert (bot.sync().code, fork.read("v")) == (0, "version = 2\n")
+
+
+def test_a_conflict_between_the_sync_branch_and_the_target_is_resolved_the_same_way(upstream, fork, bot, checkout):
+    upstream.git("update-ref", "refs/heads/main", "main~2")
+    theirs = fork.commit({"notes": "on the sync branch\n"}, branch="syncbot/main")
+    fork.commit({"notes": "on main\n"})
+    assert bot.sync().sync["blocker"]["paths"] == ["notes"]
+
+    settle(checkout, resolve(bot, "--json"), "notes", "both\n")
+
+    assert bot.sync().code == 0
+    assert fork.contains(theirs, "syncbot/main")
+    assert fork.read("notes", "syncbot/main") == "both\n"
+
+
+def test_it_works_in_a_shallow_clone_and_can_be_backed_out_of(fork, bot, checkout, tmp_path):
+    shallow = fork.clone(tmp_path / "shallow", "--depth=1")
+    bot.cwd = shallow.path
+
+    assert "git push " in resolve(bot).stdout
+    assert "A merge is under way" in resolve(bot).stderr
+    shallow.git("merge", "--abort")
+    assert shallow.git("status", "--porcelain") == ""
+    assert resolve(bot).code == 0
+
+
+@pytest.mark.parametrize(
+    ("work", "complaint"),
+    [
+        ("v", "uncommitted changes: v"),
+        ("early", "would be overwritten: early"),
+        ("new.log", "would be overwritten: new.log"),
+        ("early/notes", "would be overwritten: early/notes"),
+    ],
+)
+def test_it_refuses_to_overwrite_a_file(bot, checkout, work, complaint):
+    (checkout.path / work).parent.mkdir(exist_ok=True)
+    (checkout.path / work).write_text("my work")
+
+    ran = resolve(bot)
+
+    assert (ran.code, complaint in ran.stderr) == (2, True)
+    assert ((checkout.path / work).read_text(), checkout.git("branch", "--show-current")) == ("my work", "main")
+
+
+@pytest.mark.parametrize(("where", "complaint"), [("-csyncbot/main", "never pushed"), ("--detach", "no branch holds")])
+def test_it_refuses_to_bury_a_commit(bot, checkout, where, complaint):
+    checkout.git("switch", "--quiet", where)
+    checkout.git("commit", "--quiet", "--allow-empty", "-m", "My work")
+
+    assert complaint in resolve(bot).stderr
+    assert checkout.git("log", "-1", "--format=%s") == "My work"
+
+
+def test_with_no_conflict_it_leaves_the_checkout_alone(upstream, bot, checkout):
+    configure(bot, upstream, "fast-forward")
+    ran = resolve(bot)
+    assert (ran.code, "strategy: merge" in ran.stderr) == (3, True)
+
+    configure(bot, upstream, "reset")
+    ran = resolve(bot)
+    assert (ran.code, ran.stdout.startswith("Nothing to resolve")) == (0, True)
+    assert checkout.git("branch", "--show-current") == "main"

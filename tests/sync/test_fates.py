@@ -1,0 +1,197 @@
+"""What becomes of each patch."""
+
+import pytest
+
+from tests.support.repos import Special
+from tests.support.rig import PENDING, fates, merge_by_hand, numbered, press
+
+BOT = "syncbot <syncbot@users.noreply.invalid>"
+
+
+@pytest.mark.parametrize("strategy", ["merge", "squash", "rebase", "replay"])
+def test_fates_stay_right_over_many_syncs(rig, upstream, fork, strategy):
+    rig.begin({"a": numbered(), "old": numbered("old")}, strategy=strategy)
+    fork.commit({"a": numbered(l2="draft")}, "Draft")
+    fork.commit({"a": numbered(l2="final")}, "Final")
+    fork.commit({"a": numbered(l2="final", l8="fix")}, "Fix")
+    fork.commit({"old": numbered("old", l3="ours")}, "Edit")
+    upstream.commit({"a": numbered(l8="fix", l14="more")})
+    rig.sync()
+    upstream.commit({"old": None, "new": numbered("old"), "a": numbered(l8="better", l14="more")})
+    rig.sync()
+    fork.commit({"late": "1\n"}, "Late")
+    upstream.commit({"new": numbered("old", l15="theirs")})
+
+    expected = {"Draft": "superseded", "Final": "intact", "Fix": "upstreamed", "Edit": "moved", "Late": "intact"}
+    assert fates(rig.sync()) == expected
+    assert fates(rig.prepare(cold=True)) == expected
+    assert fork.read("a") == numbered(l2="final", l8="better", l14="more")
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        {"a": numbered(l5=None)},
+        {"a": None},
+        {"a": Special("100755", numbered())},
+        {"a": None, "b": numbered()},
+        {"a": numbered(l5="line 6", l6="line 5")},
+        {"a": numbered(l5="line 5\n")},
+        {"data": b"\0binary"},
+        {"link": Special("120000", "a")},
+        {"empty": ""},
+    ],
+    ids=["removal", "deletion", "mode", "rename", "reordering", "blank line", "binary", "symlink", "empty file"],
+)
+def test_every_kind_of_patch_can_be_intact_upstreamed_or_lost(rig, upstream, fork, patch):
+    rig.begin({"a": numbered(), "other": "0"})
+    fork.commit(patch, "Patch")
+    unrelated = upstream.commit({"other": "1"})
+    assert fates(rig.prepare()) == {"Patch": "intact"}
+
+    upstream.commit({**patch, "other": "2"})
+    assert fates(rig.prepare()) == {"Patch": "upstreamed"}
+
+    theirs = fork.git("commit-tree", fork.tree(unrelated), "-p", "main", "-p", unrelated, "-m", "Take theirs")
+    fork.git("update-ref", f"refs/heads/{PENDING}", theirs)
+    assert fates(rig.prepare(to=unrelated)) == {"Patch": "lost"}
+
+
+@pytest.fixture
+def conflict(rig, upstream, fork):
+    """Two patches in one file, and an upstream commit that hits the second."""
+    rig.begin({"a": numbered()})
+    fork.commit({"a": numbered(l2="first")}, "Bystander")
+    fork.commit({"a": numbered(l2="first", l9="version = 1+ours")}, "Hit")
+    return upstream.commit({"a": numbered(l9="version = 2")})
+
+
+@pytest.mark.parametrize(
+    ("resolution", "bystander", "hit"),
+    [
+        ({"l2": "first", "l9": "version = 1+ours"}, "intact", "intact"),
+        ({"l2": "first", "l9": "version = 2+ours"}, "intact", "intact"),
+        ({"l2": "first", "l9": "neither"}, "intact", "intact"),
+        ({"l2": "first", "l9": "version = 2\nversion = 1+ours"}, "intact", "intact"),
+        ({"l2": "first", "l9": "version = 2"}, "intact", "lost"),
+        ({"l9": "version = 2+ours"}, "lost", "intact"),
+        ({"l9": "version = 2"}, "lost", "lost"),
+    ],
+)
+def test_a_resolution_may_rework_a_patch_but_not_drop_it(rig, fork, conflict, resolution, bystander, hit):
+    merge_by_hand(fork, conflict, {"a": numbered(**resolution)}, branch=PENDING)
+
+    assert fates(rig.prepare()) == {"Bystander": bystander, "Hit": hit}
+
+
+def test_an_unrelated_edit_in_the_merge_does_not_hide_a_loss(rig, fork, conflict):
+    merge_by_hand(fork, conflict, {"a": numbered(l2="first", l9="version = 2", l18="extra")}, "Merge")
+
+    assert fates(rig.prepare()) == {"Bystander": "intact", "Hit": "lost", "Merge": "intact"}
+
+
+def test_a_loss_fails_every_run_until_the_advised_trailer_accepts_it(rig, upstream, fork, conflict):
+    merge_by_hand(fork, conflict, {"a": numbered(l2="first", l9="version = 2")})
+    upstream.commit({"b": "1"})
+    rig.sync()
+    (lost,) = [patch for patch in rig.prepare().advance.patches if patch.fails_the_run]
+
+    fork.commit({}, "Drop it\n\n" + lost.detail.split('"')[-2], branch=PENDING)
+
+    prepared = rig.prepare()
+    assert fates(prepared) == {"Bystander": "intact", "Hit": "lost"}
+    assert not any(patch.fails_the_run for patch in prepared.advance.patches)
+
+
+def test_applying_a_lost_patch_again_mends_it(rig, fork, conflict):
+    merge_by_hand(fork, conflict, {"a": numbered(l2="first", l9="version = 2")})
+    fork.commit({"a": numbered(l2="first", l9="version = 1+ours")}, "Again")
+
+    assert fates(rig.prepare()) == {"Bystander": "intact", "Hit": "superseded", "Again": "intact"}
+
+
+def test_a_loss_is_still_seen_after_the_squash_button(rig, upstream, fork, conflict):
+    merge_by_hand(fork, conflict, {"a": numbered(l2="first", l9="version = 2")}, branch=PENDING)
+    upstream.commit({"b": "1"})
+    rig.propose()
+    press(fork, "squash", "Update")
+
+    assert fates(rig.prepare()) == {"Bystander": "intact", "Hit": "lost"}
+
+
+def test_taking_upstreams_rewrite_of_a_patch_that_it_took_is_no_loss(rig, upstream, fork):
+    rig.begin({"a": numbered()})
+    fork.commit({"a": numbered(l5="fix")}, "Fix")
+    upstream.commit({"a": numbered(l5="fix")})
+    merge_by_hand(fork, upstream.commit({"a": numbered(l5="better")}), {"a": numbered(l5="better")})
+
+    assert fates(rig.prepare()) == {"Fix": "upstreamed"}
+
+
+@pytest.mark.parametrize(("line", "fate"), [(None, "intact"), ("changed", "lost")])
+def test_a_removal_is_lost_when_upstreams_new_line_is_let_in(rig, upstream, fork, line, fate):
+    rig.begin({"a": numbered()})
+    fork.commit({"a": numbered(l5=None)}, "Remove")
+    merge_by_hand(fork, upstream.commit({"a": numbered(l5="changed")}), {"a": numbered(l5=line)})
+
+    assert fates(rig.prepare()) == {"Remove": fate}
+
+
+def test_a_patch_that_a_person_carried_to_another_file_has_moved(rig, upstream, fork):
+    rig.begin({"a": "limit = 10\n"})
+    fork.commit({"a": "limit = 10 * workers\n"}, "Scale")
+    tip = upstream.commit({"a": None, "b": "    self.limit = 10\n"})
+    merge_by_hand(fork, tip, {"a": None, "b": "    self.limit = 10 * workers\n"})
+
+    assert fates(rig.prepare()) == {"Scale": "moved"}
+
+
+def test_upstreams_edits_to_a_file_that_the_fork_renamed_are_neither_patch_nor_loss(rig, upstream, fork):
+    rig.begin({"a": numbered()})
+    fork.commit({"a": numbered(l2="ours")}, "Edit")
+    fork.commit({"a": None, "b": numbered(l2="ours")}, "Rename")
+    merge_by_hand(fork, upstream.commit({"a": numbered(l9="theirs")}))
+
+    assert fates(rig.prepare()) == {"Edit": "intact", "Rename": "intact"}
+
+
+def test_a_line_that_two_patches_add_is_charged_to_the_one_that_was_dropped(rig, upstream, fork):
+    rig.begin({"a": numbered()})
+    fork.commit({"a": numbered(l2="if a:\n  return")}, "Dropped")
+    fork.commit({"a": numbered(l2="if a:\n  return", l9="if b:\n  return")}, "Kept")
+    merge_by_hand(fork, upstream.commit({"a": numbered(l2="new")}), {"a": numbered(l2="new", l9="if b:\n  return")})
+
+    assert fates(rig.prepare()) == {"Dropped": "lost", "Kept": "intact"}
+
+
+def test_a_patch_that_hooks_reformat_is_still_followed(rig, upstream, fork):
+    rig.begin({"a": numbered()})
+    fork.commit({"a": numbered(l5="x=f(1,2)")}, "Patch")
+    formatted = "x = f(\n    1, 2\n)"
+    fork.commit({"a": numbered(l5=formatted, l15="line  15")}, "Fix\n\nSyncbot-Fix: pre-commit", committer=BOT)
+    assert fates(rig.prepare()) == {"Patch": "intact"}
+
+    merge_by_hand(fork, upstream.commit({"a": numbered(l5="new")}), {"a": numbered(l5="new", l15="line  15")})
+    assert fates(rig.prepare()) == {"Patch": "lost"}
+
+
+def test_patches_from_the_forks_own_branches_count_once(rig, upstream, fork):
+    rig.begin({"a": numbered()})
+    fork.commit({"a": numbered(l2="base")}, "Base")
+    feature = fork.commit({"a": numbered(l2="base", l9="feature")}, "Feature", branch="feature")
+    upstream.commit({"a": numbered(l15="theirs")})
+    rig.sync()
+    merge_by_hand(fork, feature)
+    fork.commit({"a": numbered(l9="feature", l15="theirs")}, "Revert")
+
+    assert fates(rig.prepare()) == {"Base": "superseded", "Feature": "intact", "Revert": "intact"}
+
+
+def test_a_patch_that_upstream_merges_as_it_is_was_upstreamed(rig, upstream, fork):
+    rig.begin({"a": "0"})
+    patch = fork.commit({"ours": "1"}, "Patch")
+    upstream.git("fetch", "--quiet", fork.url, "main")
+    upstream.commit({"a": "1"})
+    merge_by_hand(upstream, patch)
+
+    assert fates(rig.sync()) == {"Patch": "upstreamed"}
