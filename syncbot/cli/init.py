@@ -17,16 +17,17 @@ from syncbot.render.terminal import inert
     metavar="OWNER/REPO@REF",
     help="Where the workflows get syncbot. Default: where this copy was installed from.",
 )
+@click.option("--land", is_flag=True, help="Also write a workflow that lands labelled and approved pull requests.")
 @click.option("--schema", is_flag=True, help="Also write the config's JSON Schema, and point editors at it.")
 @shared_options("repo")
-def command(upstream: str | None, action: str | None, schema: bool, **shared: Any) -> None:
+def command(upstream: str | None, action: str | None, land: bool, schema: bool, **shared: Any) -> None:
     """Write a config and workflows into this checkout.
 
     It overwrites nothing.
     """
     options = Options(**shared)
     with options.context() as context:
-        started = init(context, upstream, action, schema)
+        started = init(context, upstream, action, lands=land, schema=schema)
     if options.json:
         print_json({"version": VERSION, **asdict(started)})
     elif not options.quiet:

@@ -77,7 +77,10 @@ def open_fork_host(context: Context) -> Host:
 
 def open_fork(context: Context, host: Host) -> Fork:
     mirror = Mirror(context.cache, host.remote, context.environ)
-    listing = list_refs(mirror.repository, host.remote)
+    try:
+        listing = list_refs(mirror.repository, host.remote)
+    except Unavailable as error:
+        raise type(error)(error.message, host.advice(error.message) or error.advice) from None
     branch = listing.default_branch
     tip = listing.branch(branch) if branch else None
     if tip is None and not context.config:

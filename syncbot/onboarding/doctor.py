@@ -51,7 +51,7 @@ def examine(context: Context) -> Iterator[Diagnosis]:
         yield from _gpus(fork, in_actions)
         yield _push(fork)
         if isinstance(fork.host, GitHub):
-            yield from examine_github(fork.host, syncs, in_actions, context.environ)
+            yield from examine_github(fork.host, syncs, fork.policy.jobs, in_actions, context.environ)
     except SyncbotError as error:
         yield of_error("fork", error)
 

@@ -5,10 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathspec import GitIgnoreSpec
 
 from syncbot.errors import Exit
+from syncbot.flows.plan import is_withheld
 from syncbot.flows.syncs import Sync
+from syncbot.flows.trust import Trust
 from syncbot.hosts.github import advice
 from syncbot.hosts.github.audit import Audit
 from syncbot.hosts.github.host import GitHub
+from syncbot.model.jobs import Job
 from syncbot.onboarding.diagnosis import Diagnosis, fine, problem, warning
 from syncbot.onboarding.workflows import FOLDER
 
@@ -22,19 +25,14 @@ _ONLY_BY_PUSH = ("fast-forward", "reset")
 
 
 def examine_github(
-    host: GitHub, syncs: Sequence[Sync], in_actions: bool, environ: Mapping[str, str]
+    host: GitHub, syncs: Sequence[Sync], jobs: Sequence[Job], in_actions: bool, environ: Mapping[str, str]
 ) -> Iterator[Diagnosis]:
     audit, settings = Audit(host), host.settings
-    if not host.api.credentials:
-        yield problem("token", "There is no token, so nothing can be posted.", advice.NO_TOKEN)
-    elif settings.get("archived"):
-        yield problem("token", "Nothing can be written to this repository.", advice.ARCHIVED)
-    elif host.api.login and not host.api.login.endswith("[bot]") and not settings.get("permissions", {}).get("push", 1):
-        yield problem("token", f"{host.api.login} has no write access.", "Add that account as a collaborator.")
-    else:
-        yield fine("token", f"It acts as {host.api.login or 'a workflow or an App'}.")
+    yield _token(host)
     if in_actions:
         yield from _schedules(audit)
+        if not settings.get("private") and any(is_withheld(job, Trust.OUTSIDER) for job in jobs):
+            yield _own_runners(audit)
     if not syncs:
         return
     uses_default_token = in_actions or environ.get("GITHUB_ACTIONS") == "true"
@@ -45,6 +43,28 @@ def examine_github(
         yield from _landing(audit, sync)
     if settings.get("has_issues") is False:
         yield warning("issues", "A blocked sync cannot open an issue to say so.", advice.ISSUES_OFF)
+
+
+def _token(host: GitHub) -> Diagnosis:
+    if not host.api.credentials:
+        return problem("token", "There is no token, so nothing can be posted.", advice.NO_TOKEN)
+    if host.settings.get("archived"):
+        return problem("token", "Nothing can be written to this repository.", advice.ARCHIVED)
+    login = host.api.login
+    # GitHub reports these rights only for a person.
+    if login and not login.endswith("[bot]") and (host.settings.get("permissions") or {}).get("push") is False:
+        return problem("token", f"{login} has no write access.", "Add that account as a collaborator.")
+    return fine("token", f"It acts as {login or 'a workflow or an App'}.")
+
+
+def _own_runners(audit: Audit) -> Diagnosis:
+    if audit.outsiders_need_approval():
+        return fine("runners", "No outsider's workflow starts without a maintainer's approval.")
+    return warning(
+        "runners",
+        "An outsider's pull request can edit the workflow, and so reach your own runners without asking syncbot.",
+        "Make sure that Settings > Actions > General requires approval for all external contributors.",
+    )
 
 
 def _schedules(audit: Audit) -> Iterator[Diagnosis]:

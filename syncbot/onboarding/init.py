@@ -32,7 +32,7 @@ class Started:
     next_steps: list[str] = field(default_factory=list)
 
 
-def init(context: Context, upstream: str | None, action: str | None, schema: bool) -> Started:
+def init(context: Context, upstream: str | None, action: str | None, *, lands: bool, schema: bool) -> Started:
     checkout = context.checkout()
     source = action_source(action, context.environ)
     if os.path.lexists(existing := checkout.root / CONFIG_PATH):
@@ -44,7 +44,7 @@ def init(context: Context, upstream: str | None, action: str | None, schema: boo
     if schema:
         files[SCHEMA_PATH] = json.dumps(json_schema(), indent=2) + "\n"
     branch = _default_branch(checkout)
-    files |= workflows(source, branch, has_syncs, seed=checkout.remote_url("origin") or "")
+    files |= workflows(source, branch, has_syncs, lands, seed=checkout.remote_url("origin") or "")
 
     started = Started()
     for path, text in files.items():

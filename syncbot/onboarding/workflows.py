@@ -11,22 +11,23 @@ import yaml
 from syncbot.onboarding.action_source import ActionSource
 
 FOLDER = ".github/workflows"
-_NAMES = ("syncbot.yml", "syncbot-check.yml", "syncbot-publish.yml")
+_NAMES = ("syncbot.yml", "syncbot-check.yml", "syncbot-publish.yml", "syncbot-command.yml")
 _PLACEHOLDER = re.compile(r"(^ *)?@([a-z-]+)@", re.MULTILINE)
 
 
-def workflows(source: ActionSource, branch: str, syncs: bool, seed: str = "") -> dict[str, str]:
+def workflows(source: ActionSource, branch: str, syncs: bool, lands: bool = False, seed: str = "") -> dict[str, str]:
     """Paths to their text. `seed` picks the minute, since GitHub delays the schedules that all start on the hour."""
+    minute = 5 + zlib.crc32(seed.encode(errors="replace")) % 50
     pattern = re.sub(r"([+!])", r"\\\1", branch)
     purpose = f"Stores the test results of {branch}, for changes to be compared with."
     triggers = f"push:\n  branches: [{json.dumps(pattern, ensure_ascii=False)}]"
     if syncs:
-        minute = 5 + zlib.crc32(seed.encode(errors="replace")) % 50
         purpose = f"Syncs the fork with upstream. On a push, only stores the test results of {branch}."
         triggers = f'schedule:\n  - cron: "{minute} */6 * * *"\nworkflow_dispatch:\n{triggers}'
     parts = yaml.safe_load(_template("parts.yml")) | {"syncbot": source.steps}
-    given = {"purpose": purpose, "triggers": triggers}
-    return {f"{FOLDER}/{name}": _fill(_template(name), parts, given) for name in _NAMES}
+    given = {"purpose": purpose, "triggers": triggers, "minute": str(minute)}
+    names = (*_NAMES, "syncbot-land.yml") if lands else _NAMES
+    return {f"{FOLDER}/{name}": _fill(_template(name), parts, given) for name in names}
 
 
 def _template(name: str) -> str:

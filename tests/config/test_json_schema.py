@@ -18,7 +18,7 @@ def validator():
     [
         "",
         "syncs:\njobs:\ncoverage:\npre-commit:",
-        "syncs: {upstream: a/b, keep: docs/**, replace: {before: a, after: 1}, pull-request: {labels: sync}}",
+        "syncs: {strategy: replay, keep: docs/**, replace: {before: a, after: 1}, pull-request: {labels: sync}}",
         "syncs: [{ref: 3.10, strategy: replay, land: when-green}]",
         "pre-commit: false",
         "pre-commit: {autofix: 'no', skip: ruff}",

@@ -52,3 +52,9 @@ def test_a_fork_with_issues_off_gets_a_warning(hosted, host, warnings):
     hosted.has_issues = False
     assert host.raise_issue("main", BLOCKED) is None
     assert "Turn them on" in warnings[0]
+
+
+def test_a_token_that_may_not_touch_issues_gets_a_warning(github, connect, warnings):
+    host = connect(github.env_for(github.token_for("github-actions[bot]", writes=["pull-requests"])))
+    assert host.raise_issue("main", BLOCKED) is None
+    assert "`issues: write`" in warnings[0]

@@ -76,6 +76,22 @@ def test_the_settings_that_a_new_fork_starts_with(doctor, github, hosted, hosted
     assert doctor() == (0, {})
 
 
+def test_a_public_fork_with_its_own_runners_must_hold_outsiders_workflows(doctor, github, hosted, hosted_bot):
+    hosted_bot.env["GITHUB_TOKEN"] = github.token_for("acme")
+    hosted.workflows[WORKFLOW] = "active"
+    config = "jobs: {unit: {run: 'true', runs-on: self-hosted}}"
+    assert set(doctor(config, **{WORKFLOW: ""})[1]) == {"runners"}
+    hosted.approval_policy = "all_external_contributors"
+    assert doctor(config) == (0, {})
+
+
+def test_a_token_that_github_does_not_know(doctor, hosted, hosted_bot):
+    hosted.private = True
+    hosted_bot.env["GITHUB_TOKEN"] = "ghp_testonly_revoked"
+    code, found = doctor()
+    assert (code, advice.NO_TOKEN in found["fork"]["advice"]) == (4, True)
+
+
 def test_a_protected_branch_needs_a_strategy_that_the_merge_button_can_land(doctor, hosted):
     hosted.protect()
     assert doctor() == (0, {})

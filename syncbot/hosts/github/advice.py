@@ -44,7 +44,7 @@ _BY_WORDS = (
     (r"SAML", SINGLE_SIGN_ON),
 )
 _PUSH_ONLY = (
-    (r"could not read (Username|Password)", f"Git has no valid credentials. {NO_TOKEN}"),
+    (r"could not read (Username|Password)", f"The token is missing, wrong or expired. {NO_TOKEN}"),
     (r"authentication failed|invalid username or", BAD_TOKEN),
     (r"permission to .* denied|write access .* not granted|error: 403", permission("contents")),
 )

@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from syncbot import __version__
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from github.Requester import Requester
 
 Json = dict[str, Any]
+T = TypeVar("T")
 MAX_PAGES = 1000
 # GitHub allows 80 requests a minute that create content.
 _WRITES_A_MINUTE = 75
@@ -103,7 +104,7 @@ class Api:
         return self.credentials.login(self) if self.credentials else None
 
     def get(self, path: str) -> Json:
-        return self._shaped(path, self.request("GET", path).data, dict)  # type: ignore[no-any-return]
+        return self._shaped(path, self.request("GET", path).data, dict)
 
     def pages(self, path: str, within: str | None = None, **query: str) -> Iterator[Json]:
         """Every item of a list, which may be under the key `within`. A page is fetched when it is reached."""
@@ -119,11 +120,12 @@ class Api:
             query = query | dict(parse_qsl(urlsplit(following[1]).query))
         raise Unavailable(f"{self.url}{path} has more than {MAX_PAGES} pages.")
 
-    def send(self, verb: str, path: str, body: Json | None = None, done: Callable[[], Any] | None = None) -> Any:
+    def send(self, verb: str, path: str, body: Json | None = None, done: Callable[[], Any] | None = None) -> Json:
         """A write. One that is not safe to repeat gives `done`, which looks for its effect after a lost reply."""
         if not self.credentials:
             raise Unavailable(f"Writing to GitHub needs a token ({verb} {path}).", advice.NO_TOKEN)
-        return self.request(verb, path, body=body, done=done).data
+        data = self.request(verb, path, body=body, done=done).data
+        return data if isinstance(data, dict) else {}
 
     def request(
         self,
@@ -214,7 +216,7 @@ class Api:
             seconds_between_writes=None,
         ).requester
 
-    def _shaped(self, path: str, data: Any, shape: type) -> Any:
+    def _shaped(self, path: str, data: Any, shape: type[T]) -> T:
         if not isinstance(data, shape):
             raise Unavailable(f"{self.url}{path} does not answer as GitHub's API does.", "Check GITHUB_API_URL.")
         return data

@@ -21,6 +21,11 @@ class Audit:
         """Only an admin may ask."""
         return self._optional("actions/permissions/workflow").get("can_approve_pull_request_reviews")
 
+    def outsiders_need_approval(self) -> bool | None:
+        """Whether every workflow run of theirs waits for a maintainer. Only an admin may ask."""
+        policy = self._optional("actions/permissions/fork-pr-contributor-approval").get("approval_policy")
+        return None if policy is None else policy == "all_external_contributors"
+
     def is_protected(self, branch: str) -> bool | None:
         return self._optional(f"branches/{quote(branch)}").get("protected")
 

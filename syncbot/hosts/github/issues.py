@@ -9,7 +9,8 @@ from syncbot.hosts.github.text import TITLE_LIMIT, Marker, body_of, fit_line, le
 from syncbot.hosts.github.triage import Triage
 from syncbot.model.pulls import Proposal
 
-_SWITCHED_OFF = (404, 410)
+# Issues are off, or are not this token's to touch. The run's own report says the same, so it goes on.
+_OUT_OF_REACH = (403, 404, 410)
 _RECENTLY_CLOSED = 100
 
 
@@ -29,9 +30,10 @@ class Issues:
             if (issue.get("title"), body_of(issue)) != (wanted["title"], wanted["body"]):
                 self.api.send("PATCH", f"{self.repo}/issues/{issue['number']}", wanted)
         except Rejected as error:
-            if error.status not in _SWITCHED_OFF:
+            if error.status not in _OUT_OF_REACH:
                 raise
-            self.api.warn(f"Could not open an issue for '{wanted['title']}'. {advice.ISSUES_OFF}")
+            remedy = error.advice if error.status == 403 else advice.ISSUES_OFF
+            self.api.warn(f"Could not open an issue for '{wanted['title']}'. {remedy}")
             return None
         for double in doubles:
             self._close(marker, double)
@@ -43,7 +45,7 @@ class Issues:
         try:
             ours = self._open(marker)
         except Rejected as error:
-            if error.status not in _SWITCHED_OFF:
+            if error.status not in _OUT_OF_REACH:
                 raise
             return
         for issue in ours:

@@ -2,7 +2,7 @@
 
 import re
 
-from syncbot.errors import NeedsPerson
+from syncbot.errors import NeedsPerson, Unavailable
 from syncbot.git.remote import Moved
 from syncbot.hosts.github import advice
 from syncbot.hosts.github.api import Api, Json, Rejected
@@ -33,23 +33,29 @@ def merge(api: Api, path: str, head: CommitId, method: str, message: str | None)
 
     for attempt in range(api.patience.attempts):
         try:
-            result = api.send("PUT", f"{path}/merge", body, merged) or {}
+            return _new_tip(api, path, api.send("PUT", f"{path}/merge", body, merged))
         except Rejected as error:
             if error.status not in (405, 409, 422):
                 raise
-            refusal, pull = error, api.get(path)
-            if not (result := _as_merged(pull, head)):
-                if _waits(pull, head, refusal):
-                    return None
-                # For some seconds after a push, GitHub is still working out whether the head can merge.
-                api.patience.sleep(api.patience.first_pause * 2**attempt)
-                continue
-        return CommitId(result.get("sha") or api.get(path)["merge_commit_sha"])
+            refusal = error
+        pull = api.get(path)
+        if earlier := _as_merged(pull, head):
+            return _new_tip(api, path, earlier)
+        if _waits(pull, head, refusal):
+            return None
+        # For some seconds after a push, GitHub is still working out whether the head can merge.
+        api.patience.sleep(api.patience.first_pause * 2**attempt)
     raise Moved(f"GitHub is not ready to merge pull request {pull['number']}: {refusal.words}", "Run again.")
 
 
 def _as_merged(pull: Json, head: CommitId) -> Json | None:
     return {"sha": pull.get("merge_commit_sha")} if is_merged(pull) and pull["head"]["sha"] == head else None
+
+
+def _new_tip(api: Api, path: str, result: Json) -> CommitId:
+    if tip := result.get("sha") or api.get(path).get("merge_commit_sha"):
+        return CommitId(tip)
+    raise Unavailable(f"GitHub merged {path}, but does not say as which commit.", "Run again to verify it.")
 
 
 def _waits(pull: Json, head: CommitId, refusal: Rejected) -> bool:

@@ -52,7 +52,7 @@ class Pulls:
         pull = self._open_for(proposal) or self._create(proposal, wanted)
         present = {"title": pull.get("title"), "body": body_of(pull), "base": self._read(pull).base_branch}
         if changes := {key: value for key, value in wanted.items() if present[key] != value}:
-            pull = pull | (self.api.send("PATCH", f"{self._path}/{pull['number']}", changes) or {})
+            pull = pull | self.api.send("PATCH", f"{self._path}/{pull['number']}", changes)
         triage = Triage(self.api, f"/repos/{self.slug}")
         triage.apply(pull, proposal)
         triage.request_reviews(pull, proposal.reviewers)
@@ -84,13 +84,12 @@ class Pulls:
     def _create(self, proposal: Proposal, wanted: Json) -> Json:
         body = wanted | {"head": proposal.branch}
         try:
-            created: Json = self.api.send("POST", self._path, body, lambda: self._open_for(proposal))
+            return self.api.send("POST", self._path, body, lambda: self._open_for(proposal))
         except Rejected as error:
             # GitHub allows one open pull request for a pair of branches, which settles a race between two runs.
             if error.status in (409, 422) and (rival := self._open_for(proposal)):
                 return rival
             raise
-        return created
 
     def _open_for(self, proposal: Proposal) -> Json | None:
         found = [pull for pull in self._from_branch(proposal.branch, "open") if self._read(pull).state == "open"]

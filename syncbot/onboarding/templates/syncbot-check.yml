@@ -20,12 +20,7 @@ jobs:
   plan:
     name: plan
     if: github.event_name == 'pull_request' || github.event.review.state == 'approved'
-    runs-on: ubuntu-latest
-    permissions:
-      contents: read
-      pull-requests: read
-    outputs:
-      matrix: ${{ steps.plan.outputs.matrix }}
+    @planner@
     steps:
       @syncbot@
         id: plan

@@ -13,12 +13,7 @@ concurrency:
 jobs:
   plan:
     name: plan
-    runs-on: ubuntu-latest
-    permissions:
-      contents: read
-      pull-requests: read
-    outputs:
-      matrix: ${{ steps.plan.outputs.matrix }}
+    @planner@
     steps:
       @syncbot@
         id: plan
@@ -40,15 +35,7 @@ jobs:
       pull-requests: write
       statuses: write
     steps:
-      - uses: @download-artifact@
-        with:
-          name: syncbot-plan
-          path: ${{ runner.temp }}/syncbot
-      - uses: @download-artifact@
-        with:
-          pattern: syncbot-job-*
-          merge-multiple: true
-          path: ${{ runner.temp }}/syncbot/jobs
+      @collect@
       @syncbot@
         with:
           command: publish

@@ -18,6 +18,7 @@ class HostedRepo(Repo):
         self.archived = False
         self.has_issues = True
         self.actions_may_open_pulls = True
+        self.approval_policy = "first_time_contributors"
         self.merge_methods = {"merge", "squash"}
         self.roles = {self.owner: "admin", "maintainer": "write", "sync-user": "write"}
         self.teams = set()

@@ -1,6 +1,7 @@
 """An HTTP server on a free loopback port, around one function."""
 
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -30,8 +31,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in (headers | {"Content-Length": len(content)}).items():
             self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(content)
+        # A client that timed out has gone.
+        with suppress(ConnectionError):
+            self.end_headers()
+            self.wfile.write(content)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _handle
 

@@ -89,7 +89,8 @@ def repository(repo, grant=None):
 
 def label(repo, name):
     url = f"{_api(repo)}/labels/{zlib.crc32(name.encode())}"
-    return _identity(url) | {"name": name, "color": "ededed", "default": False, "description": ""}
+    details = {"name": name, "color": "ededed", "default": False, "description": ""}
+    return _identity(url) | details | _each("archived_at archived_by", None)
 
 
 def team(repo, slug):
@@ -258,7 +259,8 @@ def installation(repo, app):
         "id": app.id,
         "app_id": app.id,
         "app_slug": app.slug,
-        "account": user(repo.double, repo.owner),
+        # The description asks for a user and an enterprise at once.
+        "account": user(repo.double, repo.owner) | _each("name slug", repo.owner) | _DATES,
         "target_id": 1,
         "target_type": "User",
         "repository_selection": "all",
