@@ -11,6 +11,7 @@ and the ratio is the median of the rounds' own.
 import argparse
 import json
 import os
+import resource
 import shutil
 import statistics
 import subprocess
@@ -29,13 +30,13 @@ class Timed(NamedTuple):
 
 
 def timed(argv: Sequence[object], cwd: Path) -> Timed:
-    env = os.environ | {"SYNCBOT_CACHE_DIR": str(cwd / "cache")}
-    before, start = os.times(), time.perf_counter()
+    env = os.environ | {"SYNCBOT_CACHE_DIR": str(cwd / "cache"), "PYTHONDONTWRITEBYTECODE": ""}
+    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     done = subprocess.run([str(word) for word in argv], cwd=cwd, env=env, capture_output=True, text=True, timeout=3600)
-    wall, after = time.perf_counter() - start, os.times()
+    wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     if done.returncode:
         sys.exit(f"{argv} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
-    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     return Timed(wall, cpu, done.stdout)
 
 

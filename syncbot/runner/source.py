@@ -14,7 +14,8 @@ def pack(repository: Repository, commit: CommitId, path: Path) -> None:
     alternates = path / "objects/info/alternates"
     alternates.write_bytes(os.fsencode(repository.path / "objects") + b"\n")
     (path / "shallow").write_text(f"{commit}\n")
-    options = ("--quiet", "--revs", "--window=0", "--compression=1")
+    # It is unpacked at once and thrown away, so no time goes into making it small.
+    options = ("--quiet", "--revs", "--window=0", "--compression=0")
     source.git("pack-objects", *options, "objects/pack/pack", stdin=f"{commit}\n".encode())
     alternates.unlink()
 

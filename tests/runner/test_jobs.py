@@ -76,7 +76,7 @@ def test_each_way_of_failing_is_told_apart(bench):
         "early": "exited with code 1",
         "piped": "exited with code 1",
         "crash": "was killed by SIGSEGV",
-        "hidden": "1 test failed",
+        "hidden": "exited with code 0, but its report has failures",
         "committed": "it wrote no report that matches junit.xml",
         "linked": "it wrote no report that matches junit.xml",
         "empty": "it ran no test",
@@ -88,6 +88,14 @@ def test_skipping_every_test_is_seen_even_with_no_report(bench):
     bench.repo.commit({"test_a.py": "import pytest\ndef test_a(): pytest.skip('no CUDA')\n"})
     result = bench.job(PYTEST, env=QUICK)
     assert (result.outcome, result.tests) == ("failed", Tally(skipped=1))
+
+
+def test_with_no_report_failures_are_read_from_pytests_summary(bench):
+    tests = "import pytest\n@pytest.mark.parametrize('x', ['a - b', ''])\ndef test_a(x): assert not x\n"
+    bench.repo.commit({"test_a.py": tests})
+    assert bench.job(PYTEST, env=QUICK).failures == (
+        Failure("test_a.py::test_a[a - b]", "AssertionError: assert not 'a - b'"),
+    )
 
 
 def test_real_reports_give_failures_and_coverage(bench):

@@ -86,11 +86,13 @@ def _run(space: Workspace, work: JobWork, env: Mapping[str, str], tracked: list[
     space.line.log.note(f"$ {job.run.strip()}")
     ran = space.bash(job.run, env, job.timeout_seconds)
     found = reports.read(space.checkout, work, stale, tracked)
+    # A script may run a pytest that it expects to fail, so what is merely printed cannot overrule its exit code.
+    printed = reports.printed_failures(ran.output) if ran.code else ()
     result = replace(
         result,
         code=ran.code,
         tests=found.cases.tally if found.cases else reports.printed_tally(ran.output),
-        failures=tuple(found.cases.failures.values()) if found.cases else (),
+        failures=tuple(found.cases.failures.values()) if found.cases else printed,
         durations=found.cases.durations if found.cases else {},
         coverage=found.coverage if ran.code is not None else None,
     )
@@ -101,11 +103,10 @@ def _run(space: Workspace, work: JobWork, env: Mapping[str, str], tracked: list[
 def _judge(job: Job, ran: Ran, result: JobResult, faults: Sequence[str]) -> tuple[JobOutcome, str]:
     if ran.code is None:
         return JobOutcome.TIMED_OUT, f"still running after {job.timeout_seconds / 60:g} minutes"
-    # A report outranks an exit code of 0, which `|| true` can give.
-    if count := len(result.failures) or (result.tests.failed if result.tests and ran.code else 0):
-        return JobOutcome.FAILED, f"{count} test{'s' * (count > 1)} failed"
     if ran.code:
         return JobOutcome.FAILED, ran.ending
+    if result.failures:
+        return JobOutcome.FAILED, "exited with code 0, but its report has failures"
     is_idle_shard = job.shards > 1 and result.tests and not result.tests.passed
     return (JobOutcome.FAILED, faults[0]) if faults and not is_idle_shard else (JobOutcome.PASSED, "")
 

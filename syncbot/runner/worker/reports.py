@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from syncbot.errors import BadInput
-from syncbot.formats.junit import Cases, is_junit, read_junit
+from syncbot.formats.junit import MAX_MESSAGE, Cases, is_junit, read_junit
 from syncbot.model.coverage import Coverage
-from syncbot.model.jobs import Tally
+from syncbot.model.jobs import Failure, Tally
 from syncbot.runner.task import JobWork
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Stamp = tuple[int, int, int]
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _PYTEST_SUMMARY = re.compile(r"^=* ?((?:\d+ [a-z ]+, )*\d+ [a-z ]+|no tests ran) in [\d.]+s\b", re.MULTILINE)
+_PYTEST_FAILURE = re.compile(r"^(?:FAILED|ERROR) ([^\s\[]+(?:\[.*?\])?)(?: - (.*))?$", re.MULTILINE)
 
 
 @dataclass
@@ -75,6 +76,14 @@ def printed_tally(output: str) -> Tally | None:
         for words in (("passed", "xpassed"), ("failed", "error", "errors"), ("skipped", "xfailed"))
     )
     return Tally(passed, failed, skipped) if summaries else None
+
+
+def printed_failures(output: str) -> tuple[Failure, ...]:
+    """The tests in pytest's short summary, unless it lists only some of those that failed."""
+    summary = _COLOUR.sub("", output).partition(" short test summary info ")[2]
+    rows, tally = _PYTEST_FAILURE.findall(summary), printed_tally(output)
+    failures = {test: Failure(test, message[:MAX_MESSAGE]) for test, message in reversed(rows)}
+    return tuple(reversed(failures.values())) if tally and tally.failed == len(rows) else ()
 
 
 def _with_coverage(
