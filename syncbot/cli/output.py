@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -28,7 +29,9 @@ def show(options: Options, context: Context, reports: Sequence[Report], document
     if options.json:
         print_json(document)
     elif shown:
-        click.echo(redact(terminal([block for report in shown for block in whole(report)])))
+        # A terminal cannot fold, and one notebook's cells would push the verdict off the screen.
+        blocks = [block for report in shown for block in whole(replace(report, notebooks=()))]
+        click.echo(redact(terminal(blocks)))
         if context.folder.used:
             click.echo(f"\nFull report: {context.folder.path / 'report.html'}")
     return max((report.exit for report in reports), default=Exit.OK)

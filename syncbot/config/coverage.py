@@ -120,7 +120,7 @@ class CoverageSettings(Section):
     annotations: bool = True
     """In GitHub Actions, mark missed lines on the diff."""
     comment: bool = True
-    """Whether `syncbot coverage --pr` comments, besides setting statuses."""
+    """Whether coverage goes into the comment, besides the statuses."""
 
     @property
     def rules(self) -> tuple[ProjectRule | PatchRule, ...]:

@@ -1,5 +1,7 @@
 """Telling the host a verdict: the one comment, and commit statuses."""
 
+from dataclasses import replace
+
 from syncbot.flows.project import Fork
 from syncbot.model.history import CommitId
 from syncbot.model.pulls import PullRequest
@@ -10,7 +12,8 @@ from syncbot.render.statuses import statuses
 
 def announce(fork: Fork, report: Report, commit: CommitId, pull: PullRequest | None) -> None:
     if pull:
-        fork.host.comment(pull.number, comment(report, commit))
+        wants_coverage = fork.policy.coverage is None or fork.policy.coverage.comment
+        fork.host.comment(pull.number, comment(report if wants_coverage else replace(report, coverage=None), commit))
     fork.host.set_statuses(commit, statuses(report, complete=not fork.skips_jobs))
 
 

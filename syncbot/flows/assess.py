@@ -27,6 +27,8 @@ def assess(project: Project, draft: Report, evidence: Evidence) -> Report:
         coverage=_coverage(project, evidence),
     )
     report = with_findings(project, report, change)
+    if not (report.hooks or report.jobs):
+        report = report.noting("No hooks or jobs are configured, so nothing was tested.")
     if project.skips_jobs:
         report = report.noting(f"Only {len(project.jobs)} of {len(project.policy.jobs)} jobs were selected.")
     problems = objections(report)

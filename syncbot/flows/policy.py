@@ -1,7 +1,7 @@
 """The rules of a run. They come from the target branch or the command line, never from the change under test."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from syncbot.config.codecov import CODECOV_PATHS, read_codecov
 from syncbot.config.coverage import CoverageSettings
@@ -49,7 +49,8 @@ def read_policy(context: Context, files: Mapping[str, bytes], around: Surroundin
         warnings += more
     for warning in warnings:
         context.progress.warn(warning)
-    return Policy(config, expand(config.jobs), coverage, files)
+    jobs = tuple(replace(job, path_fixes=coverage.fixes if coverage else ()) for job in expand(config.jobs))
+    return Policy(config, jobs, coverage, files)
 
 
 def _read_given(context: Context) -> bytes:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TypeVar
 
 from syncbot.config.matrix import select
@@ -29,12 +28,12 @@ class Project:
     results: Results
     reuses_candidates: bool = field(default=True, kw_only=True)
     """False at a person's terminal, where checking the same commit again means that they want it run again."""
+    jobs: tuple[Job, ...] = field(init=False)
+    """Those that `--job` leaves."""
 
-    @cached_property
-    def jobs(self) -> tuple[Job, ...]:
-        """Those that `--job` leaves."""
+    def __post_init__(self) -> None:
         patterns = self.context.job_patterns
-        return select(self.policy.jobs, patterns) if patterns else self.policy.jobs
+        self.jobs = select(self.policy.jobs, patterns) if patterns else self.policy.jobs
 
     @property
     def skips_jobs(self) -> bool:

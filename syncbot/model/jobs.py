@@ -1,14 +1,12 @@
 """Jobs and hooks, and what came of running them."""
 
-import hashlib
-import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from syncbot.model.coverage import Coverage
 from syncbot.model.history import CommitId, TreeId
+from syncbot.model.names import digest, slug
 
 
 @dataclass(frozen=True)
@@ -35,23 +33,20 @@ class Job:
     """The caller's variables that the job may see, beyond those that every job sees."""
     submodules: bool = False
     slurm_args: tuple[str, ...] = ()
+    path_fixes: tuple[str, ...] = ()
+    """The coverage settings that are applied before a result is stored."""
 
     @property
     def id(self) -> str:
         """A name that is safe as a folder's, and differs for each job."""
-        words = "-".join(re.findall(r"[a-z0-9]+", self.name.lower()))[:48]
-        return f"{words or 'job'}-{_digest(self.name)[:6]}"
+        return slug(self.name)
 
     @property
     def digest(self) -> str:
         """Changes when the same tree could give another result, which makes stored results stale."""
-        what = [self.name, self.run, dict(self.env), self.reports, self.submodules]
+        what = [self.name, self.run, dict(self.env), self.reports, self.submodules, self.path_fixes]
         where = [self.install, self.python, self.gpus, self.probe, self.wrapper, self.pass_env]
-        return _digest([what, where])
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+        return digest([what, where])
 
 
 class JobOutcome(StrEnum):

@@ -102,3 +102,12 @@ def test_hook_fixes_that_may_not_be_pushed_are_offered(fork, hosted, hosted_bot)
     pull = hosted.open_pull("feature")
     assert (hosted_bot.check("--pr", pull.number).code, fork.tip("feature")) == (1, head)
     assert "-x\n+y" in pull.comments[0].body
+
+
+def test_a_codecov_file_can_keep_coverage_out_of_the_comment(fork, hosted, hosted_bot):
+    fork.commit({**measured.BASE, CONFIG: measured.JOB, "codecov.yml": "comment: false"})
+    fork.commit(measured.HALF_TESTED, branch="feature")
+    pull = hosted.open_pull("feature")
+    hosted_bot.check("--pr", pull.number)
+    assert "Coverage Diff" in hosted_bot.report and "Coverage Diff" not in pull.comments[0].body
+    assert hosted.statuses(pull.head)["syncbot/coverage/patch"].state == "failure"
