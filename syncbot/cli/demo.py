@@ -8,7 +8,7 @@ import click
 
 from syncbot.cli.options import Options, shared_options
 from syncbot.cli.output import show
-from syncbot.demo.build import build
+from syncbot.demo.build import build, require_jax
 from syncbot.errors import Exit
 from syncbot.flows.sync import sync
 from syncbot.render.as_json import syncs_json
@@ -32,6 +32,7 @@ def command(folder: Path | None, **shared: Any) -> Exit:
 
     It needs no token and no account.
     """
+    require_jax()
     folder = (folder or Path(tempfile.mkdtemp(prefix="syncbot-demo-"))).resolve()
     options = Options(**shared)
     with replace(options, out=None).context() as context:

@@ -14,13 +14,16 @@ from syncbot.process.run import run
 _NOT_SOURCE = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "*.xml")
 
 
-def build(folder: Path, environ: Mapping[str, str]) -> Path:
-    """Write `upstream` and `checkout` to work in, and `fork.git`, whose path is returned."""
+def require_jax() -> None:
     if missing := [name for name in ("jax", "pytest", "pytest_cov") if find_spec(name) is None]:
         raise Unavailable(
             f"The demo tests a JAX library, and this Python lacks {', '.join(missing)}.",
             'Install syncbot with its extra: pip install ".[jax]" in its checkout.',
         )
+
+
+def build(folder: Path, environ: Mapping[str, str]) -> Path:
+    """Write `upstream` and `checkout` to work in, and `fork.git`, whose path is returned."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} is not an empty folder.", "Give --dir a new one. Nothing was changed.")
     upstream, fork, checkout = folder / "upstream", folder / "fork.git", folder / "checkout"
