@@ -6,6 +6,7 @@ from typing import Literal
 from syncbot.errors import Unavailable
 from syncbot.flows.announce import announce
 from syncbot.flows.land import land
+from syncbot.flows.notice import clear_notice, raise_notice
 from syncbot.flows.prepare import draft_of
 from syncbot.flows.project import Fork
 from syncbot.flows.syncs import Sync, last_position, note_seen
@@ -108,16 +109,17 @@ def _land(fork: Fork, sync: Sync, prepared: Prepared, report: Report, pull: Pull
 
 
 def _notify(fork: Fork, sync: Sync, report: Report) -> Report:
-    """A blocker with no open pull request to show it gets an issue, which goes away with it."""
+    """A blocker with no open pull request to show it gets a notice, which goes away with it."""
     assert report.advance
     blocker = report.advance.blocker
     if not blocker or report.outcome not in (Outcome.BLOCKED, Outcome.LANDED):
-        fork.host.clear_issue(sync.name)
+        clear_notice(fork, sync.name)
         return report
     stuck = replace(report.advance, taken=())
     notice = Report(report.name, Outcome.BLOCKED, advance=stuck, upstream=report.upstream)
     title = f"Blocked: {_title(sync)}"
-    url = fork.host.raise_issue(sync.name, _proposal(sync, notice, title, description(notice)))
+    body = f"{description(notice)}\n{_marker(stuck.reached)}".strip()
+    url = raise_notice(fork, sync.name, _proposal(sync, notice, title, body))
     if url and (position := last_position(fork, sync)):
         # Should the blocker vanish with nothing moving, the next run must not idle past the open issue.
         fork.results.set_position(sync.name, replace(position, settled_on=""))

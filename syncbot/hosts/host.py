@@ -14,6 +14,9 @@ class Host(Protocol):
     @property
     def remote(self) -> Remote: ...
 
+    @property
+    def has_pull_requests(self) -> bool: ...
+
     def parent(self) -> str | None:
         """The URL of the repository that this one was forked from."""
 
@@ -70,7 +73,7 @@ class Host(Protocol):
     def remove_label(self, number: int, label: str) -> None: ...
 
     def raise_issue(self, key: str, issue: Proposal) -> str | None:
-        """Open or update the one issue with this key, and return its URL."""
+        """Open or update the one issue with this key, and return its URL. None where issues are out of reach."""
 
     def clear_issue(self, key: str) -> None: ...
 

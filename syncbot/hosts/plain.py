@@ -15,6 +15,7 @@ class PlainGit:
     """Reads are empty, and writes have nowhere to go: the report stays in the run folder."""
 
     remote: Remote
+    has_pull_requests = False
 
     def parent(self) -> str | None:
         return None

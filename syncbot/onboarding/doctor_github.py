@@ -27,11 +27,11 @@ _ONLY_BY_PUSH = ("fast-forward", "reset")
 def examine_github(
     host: GitHub, syncs: Sequence[Sync], jobs: Sequence[Job], in_actions: bool, environ: Mapping[str, str]
 ) -> Iterator[Diagnosis]:
-    audit, settings = Audit(host), host.settings
+    audit = Audit(host)
     yield _token(host)
     if in_actions:
         yield from _schedules(audit)
-        if not settings.get("private") and any(is_withheld(job, Trust.OUTSIDER) for job in jobs):
+        if not host.settings.get("private") and any(is_withheld(job, Trust.OUTSIDER) for job in jobs):
             yield _own_runners(audit)
     if not syncs:
         return
@@ -41,8 +41,6 @@ def examine_github(
         yield _pull_requests(audit)
     for sync in syncs:
         yield from _landing(audit, sync)
-    if settings.get("has_issues") is False:
-        yield warning("issues", "A blocked sync cannot open an issue to say so.", advice.ISSUES_OFF)
 
 
 def _token(host: GitHub) -> Diagnosis:

@@ -53,12 +53,14 @@ def init(context: Context, upstream: str | None, action: str | None, *, lands: b
         context.progress.warn(
             "No upstream was found. To sync, delete these files and run `syncbot init --upstream URL`."
         )
-    if any(path.startswith(FOLDER) for path in started.written):
-        started.next_steps += [source.todo] * bool(source.todo)
-        started.next_steps.append("In a new fork, turn workflows on in the Actions tab.")
-    if started.written:
-        started.next_steps.insert(0, f"Read the new files, commit them, and push them to {branch}.")
-    started.next_steps.append("Run `syncbot doctor`.")
+    has_new_workflows = any(path.startswith(FOLDER) for path in started.written)
+    steps = (
+        source.todo if has_new_workflows else "",
+        f"Read the new files, commit them, and push them to {branch}." if started.written else "",
+        "In a new fork, turn workflows on in the Actions tab." if has_new_workflows else "",
+        "Run `syncbot doctor`.",
+    )
+    started.next_steps += filter(None, steps)
     return started
 
 

@@ -66,13 +66,13 @@ def test_workflow_files_get_the_same_advice_before_a_run_and_in_one(doctor, gith
 def test_the_settings_that_a_new_fork_starts_with(doctor, github, hosted, hosted_bot):
     hosted_bot.env["GITHUB_TOKEN"] = github.token_for("acme")
     hosted.workflows[WORKFLOW] = "disabled_fork"
-    hosted.actions_may_open_pulls = hosted.has_issues = False
+    hosted.actions_may_open_pulls = False
     code, found = doctor(**{WORKFLOW: ""})
-    assert (code, set(found)) == (3, {"schedule", "pull requests", "issues"})
+    assert (code, set(found)) == (3, {"schedule", "pull requests"})
     assert found["pull requests"]["advice"] == advice.OPEN_PULL_REQUESTS
 
     hosted.workflows[WORKFLOW] = "active"
-    hosted.actions_may_open_pulls = hosted.has_issues = True
+    hosted.actions_may_open_pulls = True
     assert doctor() == (0, {})
 
 

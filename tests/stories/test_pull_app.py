@@ -72,3 +72,12 @@ def test_it_can_be_given_with_config_and_our_own_file_wins_otherwise(upstream, h
     assert hosted_bot.status().sync["name"] == "ours"
     hosted_bot.configure(rules(""))
     assert hosted_bot.status().sync["name"] == "main"
+
+
+def test_on_plain_git_the_owners_repository_is_the_one_beside_the_fork(upstream, bot, tmp_path):
+    theirs = upstream.fork(tmp_path / "server/upstream/project.git")
+    ours = upstream.fork(tmp_path / "server/acme/project.git")
+    ours.commit({PULL: rules("mergeMethod: merge")})
+    commit = theirs.commit({"a": "1"})
+    bot.repo = ours.url
+    assert (bot.sync().code, ours.contains(commit)) == (0, True)

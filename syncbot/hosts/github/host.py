@@ -19,6 +19,8 @@ from syncbot.model.pulls import Comment, Proposal, PullRequest, Review, Status
 
 
 class GitHub:
+    has_pull_requests = True
+
     def __init__(self, remote: Remote, server: Server, slug: str, api: Api, run_url: str | None = None) -> None:
         self.remote = remote
         self.server = server

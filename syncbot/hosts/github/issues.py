@@ -9,7 +9,7 @@ from syncbot.hosts.github.text import TITLE_LIMIT, Marker, body_of, fit_line, le
 from syncbot.hosts.github.triage import Triage
 from syncbot.model.pulls import Proposal
 
-# Issues are off, or are not this token's to touch. The run's own report says the same, so it goes on.
+# Issues are off, or are not this token's to touch. The caller has other ways to speak.
 _OUT_OF_REACH = (403, 404, 410)
 _RECENTLY_CLOSED = 100
 
