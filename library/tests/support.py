@@ -1,5 +1,8 @@
 """Small models and assertions that the tests share."""
 
+import collections
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -20,7 +23,7 @@ class Counter(nnx.Module):
 
     def __init__(self, w=2.0):
         self.w = nnx.Param(jnp.asarray(w, jnp.float32))
-        self.calls = nnx.BatchStat(jnp.zeros(jnp.shape(w), jnp.int32))
+        self.calls = nnx.BatchStat(jnp.zeros(self.w.shape, jnp.int32))
 
     def __call__(self, x):
         self.calls[...] += 1
@@ -55,3 +58,35 @@ def counted(function):
         return function(*args, **kwargs)
 
     return nnx.jit(traced), traces
+
+
+Transformation = collections.namedtuple("Transformation", "init update")
+Pair = collections.namedtuple("Pair", "left right")
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass
+class Record:
+    """A mutable registered pytree."""
+
+    item: object
+    label: object = dataclasses.field(default="x", metadata={"static": True})
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Frozen:
+    """An immutable registered pytree."""
+
+    item: object
+
+
+def sgd(rate):
+    """The smallest optax-style transformation with state."""
+    return Transformation(
+        init=lambda params: (jnp.zeros((), jnp.int32), jax.tree.map(jnp.zeros_like, params)),
+        update=lambda grads, state, params=None, scale=1: (
+            jax.tree.map(lambda grad: -rate * scale * grad, grads),
+            (state[0] + 1, grads),
+        ),
+    )

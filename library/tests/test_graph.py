@@ -9,16 +9,7 @@ import numpy as np
 import pytest
 
 import jaxweave as nnx
-from tests.support import Box, paths
-
-Pair = collections.namedtuple("Pair", "left right")
-
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass
-class Record:
-    item: object
-    label: str = dataclasses.field(default="x", metadata={"static": True})
+from tests.support import Box, Pair, Record, paths
 
 
 def test_split_and_merge_round_trip():

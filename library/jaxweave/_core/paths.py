@@ -1,5 +1,6 @@
 """Paths through a graph: their order, and how messages spell them."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -20,12 +21,12 @@ def rank(key: Key) -> tuple[Any, ...]:
 
 def sorted_slots(keys: Sequence[Key]) -> Sequence[int]:
     """The positions of `keys`, in the order that graphs and states are walked in."""
-    slots = range(len(keys))
-    if type(keys) is range:
-        return slots
-    if set(map(type, keys)) <= {str}:
-        return sorted(slots, key=keys.__getitem__)
-    return sorted(slots, key=lambda slot: rank(keys[slot]))
+    return keys if type(keys) is range else _sorted_slots(tuple(keys))
+
+
+@functools.lru_cache(maxsize=512)
+def _sorted_slots(keys: tuple[Key, ...]) -> tuple[int, ...]:
+    return tuple(sorted(range(len(keys)), key=list(map(rank, keys)).__getitem__))
 
 
 def as_index(key: Key) -> Key:

@@ -34,7 +34,8 @@ class Pytree(Reference, Displayed, metaclass=abc.ABCMeta):
             jax.tree_util.register_pytree_with_keys(cls, _flatten_with_keys, _unflatten)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if hasattr(type(getattr(type(self), name, None)), "__set__"):
+        declared = next((vars(base)[name] for base in type(self).__mro__ if name in vars(base)), None)
+        if hasattr(type(declared), "__set__"):
             object.__setattr__(self, name, value)
             return
         field = getattr(type(self), "__dataclass_fields__", {}).get(name)

@@ -192,8 +192,6 @@ class Variable(Operators, Reference, Displayed, Generic[A]):
 
 
 # The slots themselves: they skip hooks and checks, and `map` can call them without entering Python.
-load_value = vars(Variable)["_value"].__get__
-load_metadata = vars(Variable)["_metadata"].__get__
 store_value = vars(Variable)["_value"].__set__
 store_metadata = vars(Variable)["_metadata"].__set__
 

@@ -20,7 +20,7 @@ def put_leaves(layout: Layout, pool: list[Any], values: Iterable[tuple[int, Any]
     level = current_level()
     for ref, value in values:
         kind, cls, aux, _, _ = layout.nodes[ref]
-        pool[ref] = new_variable(cls, value, pool[cast(int, aux)], level) if kind is VARIABLE else value
+        pool[ref] = new_variable(cls, value, () if aux is None else pool[aux], level) if kind is VARIABLE else value
 
 
 def assemble(layout: Layout, pool: list[Any], refs: Iterable[int]) -> None:

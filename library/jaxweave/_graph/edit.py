@@ -35,7 +35,7 @@ def write_leaves(graph: Graph, leaves: Mapping[int, Any]) -> None:
     for ref, leaf in leaves.items():
         _check_shape(graph, ref, raw(leaf))
     arrays = {ref for ref in leaves if layout.nodes[ref].kind is not VARIABLE and raw(leaves[ref]) is not pool[ref]}
-    holders = layout.holders(arrays)
+    holders = layout.holders(arrays, lambda node: node.kind.mutable)
     if layout.root in (*arrays, *holders) and not layout.nodes[layout.root].kind.mutable:
         raise TypeError(f"Cannot update a bare array in an immutable {type(graph.root).__name__}. Use merge instead.")
     _check_levels(graph, [*leaves, *holders])

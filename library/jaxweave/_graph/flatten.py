@@ -12,7 +12,7 @@ from jaxweave._core.paths import Key, sorted_slots
 from jaxweave._core.statics import ATOMS, NotStaticError, Static, fingerprint, pin
 from jaxweave._core.variable import raw
 from jaxweave._graph.callables import CALLABLE, CALLABLE_TYPES, reaches
-from jaxweave._graph.graphdef import GraphDef, Layout, Node, intern
+from jaxweave._graph.graphdef import GraphDef, Layout, Node, intern_layout
 from jaxweave._graph.kinds import ARRAY, OBJECT, STATIC, TUPLE, VALUE, VARIABLE, Branch, Kind, kind_of
 
 _ARRAY_NODE = Node(ARRAY, None, None, (), ())
@@ -84,7 +84,6 @@ class _Walk:
     def run(self, root: Any, loose: bool) -> None:
         nodes, objects, statics, seen = self.nodes, self.objects, self.statics, self.seen
         kinds: dict[type, Kind] = {}
-        orders: dict[Sequence[Key], Sequence[int]] = {}
         stack: list[tuple[Iterator[int], Sequence[Any], list[int], bool, Container[int]]]
         stack = [(iter([0]), [root], [0], loose, ())]
         while stack:
@@ -107,16 +106,16 @@ class _Walk:
                 children[slot] = len(nodes)
                 objects.append(value)
                 if kind is VARIABLE:
-                    nodes.append((kind, cls, self.add_static(value._metadata), (), ()))
+                    metadata = value._metadata
+                    nodes.append((kind, cls, self.add_static(metadata) if metadata else None, (), ()))
                 elif not isinstance(kind, Branch):
                     nodes.append(_VALUE_NODE if loose or slot in marked else _ARRAY_NODE)
                 else:
                     aux, keys, held = kind.read(value)
                     refs = [0] * len(keys)
                     nodes.append((kind, cls, None if aux is None else self.add_static(aux), keys, refs))
-                    order = orders.get(keys) or orders.setdefault(keys, sorted_slots(keys))
                     marks = _marked_slots(keys, held) if kind is OBJECT and MARKS in keys else ()
-                    stack.append((iter(order), held, refs, loose and kind is not OBJECT, marks))
+                    stack.append((iter(sorted_slots(keys)), held, refs, loose and kind is not OBJECT, marks))
                     break
             else:
                 stack.pop()
@@ -151,7 +150,9 @@ class _Walk:
         return len(self.nodes) - 1
 
     def finish(self) -> Graph:
-        nodes = tuple([Node(kind, cls, aux, keys, tuple(refs)) for kind, cls, aux, keys, refs in self.nodes])
+        layout = intern_layout(
+            tuple([(kind, cls, aux, keys, tuple(refs)) for kind, cls, aux, keys, refs in self.nodes])
+        )
         fingerprints: list[Any] = []
         volatile = []
         known: dict[int, tuple[Hashable, bool]] = {}
@@ -160,12 +161,12 @@ class _Walk:
                 fingerprints.append((type(value), value))
                 continue
             if id(value) not in known:
-                known[id(value)] = _checked_fingerprint(value, nodes, ~position)
+                known[id(value)] = _checked_fingerprint(value, layout, ~position)
             key, can_change = known[id(value)]
             fingerprints.append(key)
             if can_change:
                 volatile.append(position)
-        graphdef: GraphDef[Any] = GraphDef(intern(nodes, tuple(fingerprints)), self.statics, tuple(volatile))
+        graphdef: GraphDef[Any] = GraphDef(layout, self.statics, tuple(fingerprints), tuple(volatile))
         return Graph(graphdef, self.objects + self.statics[::-1])
 
 
@@ -183,14 +184,14 @@ def _marked_slots(keys: Sequence[Key], values: Sequence[Any]) -> set[int]:
     return {slot for slot, key in enumerate(keys) if key in marks}
 
 
-def _checked_fingerprint(value: Any, nodes: tuple[Node, ...], ref: int) -> tuple[Hashable, bool]:
+def _checked_fingerprint(value: Any, layout: Layout, ref: int) -> tuple[Hashable, bool]:
     if isinstance(value, Marked):
-        where = Layout(nodes, ()).describe(ref)
+        where = layout.describe(ref)
         raise ValueError(f"data() or static() is inside a container at {where}. Mark the attribute itself.")
     try:
         return fingerprint(value)
     except NotStaticError as error:
         raise ValueError(
-            f"The {type(value).__name__} at {Layout(nodes, ()).describe(ref)} cannot be static: {error}. "
+            f"The {type(value).__name__} at {layout.describe(ref)} cannot be static: {error}. "
             "Keep state in a Module, list, tuple or dict, or in a class that is registered as a pytree."
         ) from None

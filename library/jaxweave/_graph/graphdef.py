@@ -7,10 +7,11 @@ object in either case.
 
 from __future__ import annotations
 
+import collections
 import functools
 import threading
 import weakref
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import jax
@@ -25,17 +26,20 @@ A = TypeVar("A")
 class Node(NamedTuple):
     kind: Kind
     cls: Any
-    aux: int | None  # The ref of the node's own static data, such as a Variable's metadata.
+    aux: int | None  # The ref of the node's own static data, such as a Variable's metadata, if it has any.
     keys: Sequence[Key]
     children: Sequence[int]
 
+    def uses(self) -> Sequence[int]:
+        """The refs that the node is made from."""
+        return self.children if self.aux is None else (self.aux, *self.children)
+
 
 class Layout:
-    """The structure of a graph and the fingerprints of its statics. Equal graphs share one Layout object."""
+    """The nodes of a graph, without its values. Graphs that differ only in values share one Layout object."""
 
-    def __init__(self, nodes: tuple[Node, ...], fingerprints: tuple[Hashable, ...]) -> None:
+    def __init__(self, nodes: tuple[Node, ...]) -> None:
         self.nodes = nodes
-        self.fingerprints = fingerprints
         self.root = 0 if nodes else ~0
         self.leaves = tuple(ref for ref, node in enumerate(nodes) if not isinstance(node.kind, Branch))
         self.variables = tuple(ref for ref in self.leaves if nodes[ref].kind is VARIABLE)
@@ -75,12 +79,29 @@ class Layout:
     @functools.cached_property
     def paths(self) -> dict[int, Path]:
         """The first path to each leaf, in the order of `leaves`."""
-        return {ref: path for path, ref in self.leaves_below(self.root)}
+        # Refs are in walking order, so a node was first reached from the last node before it that has it as a child.
+        owners: dict[int, tuple[int, Key]] = {}
+        for ref, (kind, _, _, keys, children) in enumerate(self.nodes):
+            if keys and kind is not CALLABLE:
+                for slot in reversed(sorted_slots(keys)):
+                    if children[slot] > ref:
+                        owners[children[slot]] = ref, keys[slot]
+        paths = {}
+        for leaf in self.leaves:
+            path, ref = [], leaf
+            while ref:
+                ref, key = owners[ref]
+                path.append(key)
+            paths[leaf] = tuple(path[::-1])
+        return paths
 
     @functools.cached_property
     def children(self) -> list[dict[Key, int]]:
         """For each node, its children by key."""
-        return [dict(self.edges(ref)) for ref in range(len(self.nodes))]
+        return [
+            dict(zip(keys, children, strict=True)) if keys and kind is not CALLABLE else {}
+            for kind, _, _, keys, children in self.nodes
+        ]
 
     def find(self, path: Sequence[Key]) -> int | None:
         ref: int | None = self.root
@@ -118,13 +139,13 @@ class Layout:
                 order.append(stack.pop()[0])
         return tuple(order[:-1])
 
-    def holders(self, arrays: Collection[int]) -> list[int]:
-        """The nodes to remake or refill when these bare arrays change: their parents, up to the first mutable one."""
+    def holders(self, arrays: Collection[int], can_refill: Callable[[Node], bool]) -> list[int]:
+        """The nodes to remake or refill when these bare arrays change: their parents, as far as a refillable one."""
         replaced, holders = set(arrays), []
         for ref in self.order if arrays else ():
             if not replaced.isdisjoint(self.nodes[ref].children):
                 holders.append(ref)
-                if not self.nodes[ref].kind.mutable:
+                if not can_refill(self.nodes[ref]):
                     replaced.add(ref)
         return holders
 
@@ -132,38 +153,66 @@ class Layout:
         return [ref for ref in refs if ref >= 0 and not self.nodes[ref].kind.identity]
 
 
-_layouts: weakref.WeakValueDictionary[Hashable, Layout] = weakref.WeakValueDictionary()
+class _Signature:
+    """One object for all equal GraphDefs."""
+
+
+_interned: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
 _lock = threading.RLock()
+# A Layout holds no value of a model, so the latest can be kept for the next `split`, with what was worked out for them.
+_latest: collections.deque[Layout] = collections.deque(maxlen=16)
 
 
-def intern(nodes: tuple[Node, ...], fingerprints: tuple[Hashable, ...]) -> Layout:
+def _intern(contents: Hashable, make: Callable[[], A]) -> A:
+    key = frozenset([contents])  # Unlike a tuple it remembers its hash, which is asked for more than once.
     with _lock:
-        layout = _layouts.get((nodes, fingerprints))
-        if layout is None:
-            layout = _layouts[nodes, fingerprints] = Layout(nodes, fingerprints)
+        found: A = _interned.get(key) or _interned.setdefault(key, make())
+        return found
+
+
+def intern_layout(rows: tuple[tuple[Any, ...], ...]) -> Layout:
+    """The Layout whose nodes have these fields."""
+
+    def make() -> Layout:
+        _latest.append(layout := Layout(tuple(map(Node._make, rows))))
         return layout
+
+    return _intern(rows, make)
 
 
 @jax.tree_util.register_static
 class GraphDef(Generic[A]):
     """The static half of a graph, as `split` returns it. It is hashable, and compared in constant time."""
 
-    __slots__ = ("layout", "statics", "volatile")
+    __slots__ = ("fingerprints", "layout", "signature", "statics", "volatile")
 
-    def __init__(self, layout: Layout, statics: Sequence[Any], volatile: tuple[int, ...]) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        statics: Sequence[Any],
+        fingerprints: tuple[Hashable, ...],
+        volatile: tuple[int, ...],
+        signature: object = None,
+    ) -> None:
         self.layout = layout
         self.statics = statics
+        self.fingerprints = fingerprints
         self.volatile = volatile  # The positions of the statics that can be edited in place.
+        self.signature = signature or _intern((layout, fingerprints), _Signature)
+
+    def with_statics(self, statics: Sequence[Any]) -> GraphDef[A]:
+        """An equal GraphDef that holds other objects with the same fingerprints."""
+        return GraphDef(self.layout, statics, self.fingerprints, self.volatile, self.signature)
 
     @property
     def num_leaves(self) -> int:
         return len(self.layout.leaves)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, GraphDef) and other.layout is self.layout
+        return isinstance(other, GraphDef) and other.signature is self.signature
 
     def __hash__(self) -> int:
-        return hash(self.layout)
+        return hash(self.signature)
 
     def __deepcopy__(self, memo: Any) -> GraphDef[A]:
         return self

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -69,11 +69,13 @@ class _Dict(Branch):
     def read(self, node: Any) -> Contents:
         entries = self.entries(node)
         keys = tuple(entries)
-        # 1, 1.0 and True are one key to `==`. As static data they are told apart.
+        # 1, 1.0 and True are one key to `==`, and so to a Layout. As static data they are told apart.
         aux = None if set(map(type, keys)) <= {str} else tuple(sorted(keys, key=rank))
         return aux, keys, tuple(entries.values())
 
     def fill(self, node: Any, aux: Any, keys: Sequence[Key], values: list[Any]) -> None:
+        if aux is not None:
+            keys = list(map({key: key for key in aux}.__getitem__, keys))
         entries = self.entries(node)
         entries.clear()
         entries.update(zip(keys, values, strict=True))
@@ -86,7 +88,7 @@ class _DefaultDict(_Dict):
 
     def fill(self, node: Any, aux: Any, keys: Sequence[Key], values: list[Any]) -> None:
         node.default_factory = aux[0]
-        super().fill(node, aux, keys, values)
+        super().fill(node, aux[1], keys, values)
 
 
 class _State(_Dict):
@@ -102,7 +104,7 @@ class _Object(_Dict):
         return vars(node)
 
     def read(self, node: Any) -> Contents:
-        if isinstance(node, collections.abc.Mapping):
+        if Mapping in type(node).__mro__:  # Several times faster than `isinstance`.
             return super().read(node)
         entries = vars(node)
         return None, tuple(entries), tuple(entries.values())

@@ -1,208 +1,179 @@
-"""Checks live objects against a known GraphDef, many times faster than flattening them.
+"""Checks live objects against a known GraphDef, ten times faster than flattening them.
 
-Nothing is taken on trust: every type, key, static and shared reference is compared, so any edit is seen however it was
-made. The speed comes from going one depth at a time, where each comparison covers all the nodes at that depth in a
-single C loop. A matcher holds only positions and types, so it keeps no model alive and serves every equal model.
+Nothing is taken on trust: every type, key, static and shared reference is compared, so an edit is seen however it was
+made. The speed comes from writing the comparisons out as one function with no loop and no dispatch, the way
+`dataclasses` writes `__init__`. For a Module with one Param and one static it reads:
+
+    if type(n0) is not c0: return
+    d = n0.__dict__
+    if [*d] != c1: return
+    n1, s1, = d.values()
+    if type(n1) is not c2 or n1._metadata: return
+
+The function knows only types and keys, so it keeps no model alive and serves every equal model. Its source is made of
+generated names alone: nothing of the user's is ever part of it.
 """
 
-import collections
-from collections.abc import Callable, Sequence
-from itertools import chain, compress
-from operator import attrgetter, is_, is_not, itemgetter
-from typing import Any, NamedTuple, cast
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
+from operator import is_not
+from typing import Any
+
+import numpy as np
 
 from jaxweave._core.levels import Reference
 from jaxweave._core.statics import NotStaticError, Same, fingerprint
-from jaxweave._core.variable import load_metadata, load_value
 from jaxweave._graph.callables import CALLABLE_TYPES, holds_references
 from jaxweave._graph.flatten import Graph
 from jaxweave._graph.graphdef import GraphDef, Layout, Node
 from jaxweave._graph.kinds import ARRAY, DICT, LIST, OBJECT, STATE, TUPLE, VARIABLE, Branch, Kind, kind_of
 
-Picker = Callable[[Sequence[Any]], Sequence[Any]]
-# Appends what a group of nodes holds to the list, and says whether their keys are as expected.
-Expander = Callable[[Sequence[Any], list[Any]], bool]
+# From a root and the expected statics to the pool, the values of the leaves, and whether the statics are those objects.
+Matcher = Callable[[Any, Sequence[Any]], tuple[tuple[Any, ...], list[Any], bool] | None]
 
-_ENTRIES: dict[Kind, Callable[[Any], Any]] = {OBJECT: attrgetter("__dict__"), STATE: attrgetter("raw_mapping")}
-_NUMBERS = frozenset({bool, int, float, complex})
-
-
-def picker(positions: Sequence[int]) -> Picker:
-    """Like `itemgetter`, but gives a sequence for any number of positions."""
-    if len(positions) > 1:
-        return itemgetter(*positions)
-    return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
+_ENTRIES: dict[Kind, str] = {OBJECT: ".__dict__", STATE: ".raw_mapping", DICT: ""}
+_NUMBERS: frozenset[Any] = frozenset({bool, int, float, complex, *np.sctypeDict.values()} - {np.str_, np.bytes_})
 
 
-def _sequences(nodes: list[Node]) -> Expander:
-    lengths = [len(node.keys) for node in nodes]
+class _Accepts(dict[type, bool]):
+    """Whether a type's instances can be a bare leaf. It is worked out once for each type."""
 
-    def expand(group: Sequence[Any], found: list[Any]) -> bool:
-        found += chain.from_iterable(group)
-        return list(map(len, group)) == lengths
+    def __init__(self, besides_arrays: frozenset[type]) -> None:
+        super().__init__(dict.fromkeys(besides_arrays, True))
 
-    return expand
-
-
-def _mappings(nodes: list[Node]) -> Expander:
-    lengths = [len(node.keys) for node in nodes]
-    keys = [key for node in nodes for key in node.keys]
-    entries = _ENTRIES.get(nodes[0].kind)
-
-    def expand(group: Sequence[Any], found: list[Any]) -> bool:
-        dicts = list(map(entries, group)) if entries else group
-        found += chain.from_iterable(map(dict.values, dicts))
-        return list(map(len, dicts)) == lengths and list(chain.from_iterable(dicts)) == keys
-
-    return expand
+    def __missing__(self, cls: type) -> bool:
+        return kind_of(cls) is ARRAY and self.setdefault(cls, True)
 
 
-def _variables(nodes: list[Node]) -> Expander:
-    def expand(group: Sequence[Any], found: list[Any]) -> bool:
-        found += map(load_metadata, group)
-        return True
-
-    return expand
+def _name(ref: int) -> str:
+    return f"n{ref}" if ref >= 0 else f"s{~ref}"
 
 
-def _one_by_one(nodes: list[Node]) -> Expander:
-    def expand(group: Sequence[Any], found: list[Any]) -> bool:
-        for node, value in zip(nodes, group, strict=True):
-            aux, keys, children = cast(Branch, node.kind).read(value)
-            if keys != node.keys or (aux is None) != (node.aux is None):
-                return False
-            found += children if aux is None else (aux, *children)
-        return True
-
-    return expand
+def _listed(names: Iterable[str]) -> str:
+    return "".join(f"{name}, " for name in names)
 
 
-def _method(node: Node) -> tuple[Callable[[list[Node]], Expander], object]:
-    """How a node is expanded, and what else the nodes of its group must have in common."""
-    if node.kind is VARIABLE:
-        return _variables, None
-    if node.kind is LIST or node.kind is TUPLE:
-        return _sequences, None
-    if node.aux is None and node.kind in (OBJECT, STATE, DICT) and node.cls is not collections.OrderedDict:
-        return _mappings, node.kind
-    return _one_by_one, None
-
-
-class _Step(NamedTuple):
-    pick: Picker
-    types: list[type]
-    expand: Expander
-
-
-class Matcher:
-    """The comparisons for one Layout. They gather every object met in one list, and refer to it by position."""
-
+class _Writer:
     def __init__(self, layout: Layout) -> None:
-        nodes = layout.nodes
-        self.steps: list[_Step] = []
-        position = {layout.root: 0}
-        repeats: list[tuple[int, int]] = []
-        count, depth = 1, [layout.root]
-        while depth:
-            groups = collections.defaultdict(list)
-            for ref in depth:
-                if ref >= 0 and nodes[ref].cls is not None:
-                    groups[_method(nodes[ref])].append(ref)
-            depth = []
-            for (method, _), refs in groups.items():
-                group = [nodes[ref] for ref in refs]
-                self.steps.append(_Step(picker([position[ref] for ref in refs]), [n.cls for n in group], method(group)))
-                for child in chain.from_iterable(n.children if n.aux is None else (n.aux, *n.children) for n in group):
-                    if position.setdefault(child, count) == count:
-                        depth.append(child)
-                    else:
-                        repeats.append((position[child], count))
-                    count += 1
+        self.layout = layout
+        self.lines: list[str] = []
+        self.constants: dict[str, Any] = {"array": _Accepts(frozenset()), "value": _Accepts(_NUMBERS)}
+        self.bound = {layout.root}
+        self.pending = [layout.root]
+        self._names: dict[Any, str] = {}
 
-        def pick(refs: Any) -> Picker:
-            return picker([position[ref] for ref in refs])
+    def constant(self, value: Any, key: Any) -> str:
+        name = self._names.setdefault(key, f"c{len(self._names)}")
+        self.constants.setdefault(name, value)
+        return name
 
-        self.firsts, self.repeats = picker([first for first, _ in repeats]), picker([again for _, again in repeats])
-        self.distinct = pick(ref for ref, node in enumerate(nodes) if node.kind.identity)
-        self.nodes = pick(range(len(nodes)))
-        self.static_positions = [~ref for ref in sorted(position, reverse=True) if ref < 0]
-        self.statics = pick(~k for k in self.static_positions)
-        self.variables = pick(layout.variables)
-        bare = [ref for ref in layout.leaves if nodes[ref].kind is not VARIABLE]
-        self.bare = pick(bare)
-        self.must_be_array = [nodes[ref].kind is ARRAY for ref in bare]
-        self.accepted: list[type] = []
-        gathered = {ref: place for place, ref in enumerate([*layout.variables, *bare])}
-        self.leaf_order = picker([gathered[ref] for ref in layout.leaves])
+    def refuse(self, condition: str) -> None:
+        self.lines.append(f"if {condition}: return")
 
-    def gather(self, root: Any) -> list[Any] | None:
-        """Every object under `root`, if the types, keys and sharing are those of the Layout."""
-        found = [root]
-        for pick, types, expand in self.steps:
-            group = pick(found)
-            if list(map(type, group)) != types or not expand(group, found):
-                return None
-        distinct = self.distinct(found)
-        if len(set(map(id, distinct))) != len(distinct) or not all(map(is_, self.firsts(found), self.repeats(found))):
-            return None
-        types = list(map(type, self.bare(found)))
-        if types != self.accepted:
-            for cls, strict in zip(types, self.must_be_array, strict=True):
-                if kind_of(cls) is not ARRAY and (strict or cls not in _NUMBERS):
-                    return None
-            self.accepted = types
-        return found
+    def unpack(self, refs: Sequence[int], source: str) -> None:
+        """Names the children. One that has a name already must turn out to be that same object."""
+        targets, repeats = [], []
+        for slot, ref in enumerate(refs):
+            if ref in self.bound:
+                repeats.append(f"again{slot} is not {_name(ref)}")
+            elif ref >= 0:
+                self.pending.append(ref)
+            targets.append(f"again{slot}" if ref in self.bound else _name(ref))
+            self.bound.add(ref)
+        if targets:
+            self.lines.append(f"{_listed(targets)}= {source}")
+        if repeats:
+            self.refuse(" or ".join(repeats))
+
+    def check(self, name: str, node: Node) -> None:
+        if node.cls is None:
+            self.refuse(f"not {'array' if node.kind is ARRAY else 'value'}[type({name})]")
+            return
+        self.refuse(f"type({name}) is not {self.constant(node.cls, id(node.cls))}")
+        if node.kind is VARIABLE and node.aux is None:
+            self.refuse(f"{name}._metadata")
+        elif node.kind is VARIABLE:
+            self.unpack(node.uses(), f"{name}._metadata,")
+        elif node.kind in (LIST, TUPLE):
+            self.refuse(f"len({name}) != {len(node.keys)}")
+            self.unpack(node.children, name)
+        elif node.kind in _ENTRIES and node.aux is None:
+            self.lines.append(f"d = {name}{_ENTRIES[node.kind]}")
+            self.refuse(f"[*d] != {self.constant(list(node.keys), node.keys)}")
+            self.unpack(node.children, "d.values()")
+        elif isinstance(node.kind, Branch):
+            self.lines.append(f"aux, keys, children = {self.constant(node.kind.read, node.kind)}({name})")
+            keys = self.constant(node.keys, ("keys", node.keys))
+            self.refuse(f"keys != {keys} or aux is {'not None' if node.aux is None else 'None'}")
+            self.unpack(node.uses(), "children" if node.aux is None else "aux, *children")
+
+    def finish(self) -> None:
+        layout, nodes = self.layout, self.layout.nodes
+        # Hashing the objects themselves is three times faster than hashing their ids, for those that allow it.
+        distinct = [
+            _name(ref) if node.cls.__hash__ is object.__hash__ else f"id({_name(ref)})"
+            for ref, node in enumerate(nodes)
+            if node.kind.identity
+        ]
+        self.refuse(f"len(set(({_listed(distinct)}))) != {len(distinct)}")
+        statics = range(min(self.bound), 0)
+        pool = _listed(_name(ref) if ref in self.bound else "None" for ref in (*range(len(nodes)), *statics))
+        values = _listed(f"n{ref}._value" if nodes[ref].kind is VARIABLE else f"n{ref}" for ref in layout.leaves)
+        same = " and ".join(f"{_name(ref)} is expected[{~ref}]" for ref in statics if ref in self.bound)
+        self.lines.append(f"return ({pool}), [{values}], {same or True}")
+
+
+def _compile(layout: Layout) -> tuple[Matcher, list[int]]:
+    """The matcher of a Layout, and the positions of the statics that it reads."""
+    writer = _Writer(layout)
+    while writer.pending:
+        ref = writer.pending.pop()
+        writer.check(_name(ref), layout.nodes[ref])
+    writer.finish()
+    source = "\n ".join(["def match(n0, expected):", *writer.lines])
+    exec(compile(source, "<jaxweave matcher>", "exec"), writer.constants)
+    return writer.constants.pop("match"), [~ref for ref in writer.bound if ref < 0]
 
 
 class Pattern:
     """A GraphDef, made ready to be matched."""
 
     def __init__(self, graphdef: GraphDef[Any]) -> None:
-        layout = graphdef.layout
         self.graphdef = graphdef
-        self._matcher: Matcher = layout.cache.get(Matcher) or layout.cache.setdefault(Matcher, Matcher(layout))
-        positions, volatile = self._matcher.static_positions, set(graphdef.volatile)
-        statics = [graphdef.statics[k] for k in positions]
         # Statics are first compared by identity. That proves nothing for a volatile one, so it is made to fail.
-        self._expected = [
-            object() if k in volatile else static.value if type(static) is Same else static
-            for k, static in zip(positions, statics, strict=True)
-        ]
-        self._tail = tuple(reversed(graphdef.statics))
+        self._expected = [static.value if type(static) is Same else static for static in graphdef.statics]
+        for position in graphdef.volatile:
+            self._expected[position] = object()
         # Whether a captured Module is a node depends on the rest of the graph, which only `flatten` finds out.
-        self._usable = not any(map(_captures_module, statics))
+        self._usable = not any(map(_captures_module, {id(static): static for static in graphdef.statics}.values()))
 
-    def match(self, root: Any) -> tuple[Graph, Sequence[Any]] | None:
+    def match(self, root: Any) -> tuple[Graph, list[Any]] | None:
         """The graph of `root` and the values of its leaves, if flattening it would give an equal GraphDef."""
-        matcher = self._matcher
-        found = matcher.gather(root) if self._usable else None
-        if found is None:
+        if not self._usable:
             return None
-        graphdef: GraphDef[Any] | None = self.graphdef
-        statics, tail = matcher.statics(found), self._tail
-        if not all(map(is_, statics, self._expected)):
-            graphdef = self._with_statics(statics)
-            tail = tuple(reversed(graphdef.statics)) if graphdef else ()
-        if graphdef is None:
+        layout = self.graphdef.layout
+        matcher, positions = layout.cache.get(Pattern) or layout.cache.setdefault(Pattern, _compile(layout))
+        if (found := matcher(root, self._expected)) is None:
             return None
-        values = matcher.leaf_order([*map(load_value, matcher.variables(found)), *matcher.bare(found)])
-        return Graph(graphdef, (*matcher.nodes(found), *tail)), values
+        pool, values, same = found
+        graphdef = self.graphdef if same else self._with_statics(pool, positions)
+        return None if graphdef is None else (Graph(graphdef, pool), values)
 
-    def _with_statics(self, found: Sequence[Any]) -> GraphDef[Any] | None:
-        """The GraphDef with these statics in it, if those that are other objects have the same fingerprints."""
-        layout, statics = self.graphdef.layout, list(self.graphdef.statics)
-        keys = {}
-        places = zip(self._matcher.static_positions, found, strict=True)
-        for position, value in compress(places, map(is_not, found, self._expected)):
+    def _with_statics(self, pool: Sequence[Any], positions: list[int]) -> GraphDef[Any] | None:
+        """The GraphDef with the pool's statics in it, if those that are other objects have the same fingerprints."""
+        layout, statics, keys = self.graphdef.layout, list(self.graphdef.statics), {}
+        found = pool[: len(layout.nodes) - 1 : -1]
+        differ = map(is_not, map(found.__getitem__, positions), map(self._expected.__getitem__, positions))
+        for position in compress(positions, differ):
+            value = statics[position] = found[position]
             try:
                 if id(value) not in keys:
                     keys[id(value)] = fingerprint(value)[0]
             except NotStaticError:
                 return None
-            if keys[id(value)] != layout.fingerprints[position]:
+            if keys[id(value)] != self.graphdef.fingerprints[position]:
                 return None
-            statics[position] = value
-        return GraphDef(layout, statics, self.graphdef.volatile)
+        return self.graphdef.with_statics(statics)
 
 
 def _captures_module(static: Any) -> bool:

@@ -10,14 +10,14 @@ from jax.typing import DTypeLike
 from jaxweave import initializers
 from jaxweave._core.operators import unwrap
 from jaxweave._core.variable import Param
-from jaxweave._nn.module import Module
+from jaxweave._nn.module import Module, configure
 from jaxweave._training.rngs import Rngs
 
 _LECUN_NORMAL = initializers.lecun_normal()
 _EMBEDDING_INIT = initializers.variance_scaling(1.0, "fan_in", "normal", out_axis=0)
 
 
-def promote_dtype(args: Iterable[Any], /, *, dtype: DTypeLike | None = None, inexact: bool = True) -> list[Any]:
+def promote(args: Iterable[Any], /, *, dtype: DTypeLike | None = None, inexact: bool = True) -> list[Any]:
     """Casts arrays to `dtype`, or to the type they promote to together. None stays None."""
     arrays = [None if arg is None else jnp.asarray(unwrap(arg)) for arg in args]
     if dtype is None:
@@ -35,6 +35,14 @@ def _given(**options: Any) -> dict[str, Any]:
 class Linear(Module):
     """`x @ kernel + bias`, over the last axis of `x`."""
 
+    use_bias: bool = True
+    dtype: DTypeLike | None = None
+    param_dtype: DTypeLike = jnp.float32
+    precision: jax.lax.PrecisionLike = None
+    dot_general: Callable[..., jax.Array] = staticmethod(jax.lax.dot_general)
+    promote_dtype: Callable[..., Any] = staticmethod(promote)
+    preferred_element_type: DTypeLike | None = None
+
     def __init__(
         self,
         in_features: int,
@@ -47,7 +55,7 @@ class Linear(Module):
         kernel_init: Callable[..., Any] = _LECUN_NORMAL,
         bias_init: Callable[..., Any] = initializers.zeros,
         dot_general: Callable[..., jax.Array] = jax.lax.dot_general,
-        promote_dtype: Callable[..., Any] = promote_dtype,
+        promote_dtype: Callable[..., Any] = promote,
         preferred_element_type: DTypeLike | None = None,
         rngs: Rngs,
         kernel_metadata: Mapping[str, Any] | None = None,
@@ -60,13 +68,16 @@ class Linear(Module):
         )
         self.in_features = in_features
         self.out_features = out_features
-        self.use_bias = use_bias
-        self.dtype = dtype
-        self.param_dtype = param_dtype
-        self.precision = precision
-        self.dot_general = dot_general
-        self.promote_dtype = promote_dtype
-        self.preferred_element_type = preferred_element_type
+        configure(
+            self,
+            use_bias=use_bias,
+            dtype=dtype,
+            param_dtype=param_dtype,
+            precision=precision,
+            dot_general=dot_general,
+            promote_dtype=promote_dtype,
+            preferred_element_type=preferred_element_type,
+        )
 
     def __call__(self, inputs: jax.Array, out_sharding: Any = None) -> jax.Array:
         inputs, kernel, bias = self.promote_dtype((inputs, self.kernel[...], unwrap(self.bias)), dtype=self.dtype)
@@ -88,7 +99,7 @@ class Embed(Module):
         dtype: DTypeLike | None = None,
         param_dtype: DTypeLike = jnp.float32,
         embedding_init: Callable[..., Any] = _EMBEDDING_INIT,
-        promote_dtype: Callable[..., Any] = promote_dtype,
+        promote_dtype: Callable[..., Any] = promote,
         rngs: Rngs,
         embedding_metadata: Mapping[str, Any] | None = None,
     ) -> None:

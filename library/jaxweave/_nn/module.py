@@ -65,6 +65,13 @@ class Module(Pytree):
         self.set_attributes(raise_if_not_found=False, **mode)
 
 
+def configure(layer: Module, **options: Any) -> None:
+    """Sets the options that differ from the class's defaults. The rest would only lengthen every repr and jit call."""
+    for name, value in options.items():
+        if getattr(type(layer), name) is not value:
+            setattr(layer, name, value)
+
+
 def _has_setting(module: Module, name: str) -> bool:
     return name in vars(module) or hasattr(type(module), name)
 

@@ -11,8 +11,8 @@ from jax.typing import DTypeLike
 from jaxweave import initializers
 from jaxweave._core.operators import unwrap
 from jaxweave._core.variable import BatchStat, Param
-from jaxweave._nn.linear import promote_dtype
-from jaxweave._nn.module import Module
+from jaxweave._nn.linear import promote
+from jaxweave._nn.module import Module, configure
 from jaxweave._training.rngs import Rngs
 
 Axes = int | Sequence[int]
@@ -34,11 +34,14 @@ def _affine(
 class _Normalization(Module):
     num_features: int
     epsilon: float
-    dtype: DTypeLike | None
-    axis_name: str | None
-    axis_index_groups: Any
-    use_fast_variance: bool
-    promote_dtype: Callable[..., Any]
+    dtype: DTypeLike | None = None
+    param_dtype: DTypeLike = jnp.float32
+    use_bias: bool = True
+    use_scale: bool = True
+    axis_name: str | None = None
+    axis_index_groups: Any = None
+    use_fast_variance: bool = True
+    promote_dtype: Callable[..., Any] = staticmethod(promote)
     scale: Param[jax.Array] | None
     bias: Param[jax.Array] | None
 
@@ -52,7 +55,7 @@ class _Normalization(Module):
         def average(values: jax.Array) -> jax.Array:
             mean: jax.Array = values.mean(axes, keepdims=True, where=mask)
             if self.axis_name is not None:
-                mean = jax.lax.pmean(mean, self.axis_name, axis_index_groups=self.axis_index_groups)
+                mean = jax.lax.pmean(mean, self.axis_name, axis_index_groups=self.axis_index_groups)  # type: ignore[no-untyped-call]
             return mean
 
         mean = average(x)
@@ -103,15 +106,16 @@ class LayerNorm(_Normalization):
         axis_name: str | None = None,
         axis_index_groups: Any = None,
         use_fast_variance: bool = True,
-        promote_dtype: Callable[..., Any] = promote_dtype,
+        promote_dtype: Callable[..., Any] = promote,
         rngs: Rngs,
         bias_metadata: Mapping[str, Any] | None = None,
         scale_metadata: Mapping[str, Any] | None = None,
     ) -> None:
-        self.num_features, self.epsilon, self.dtype, self.param_dtype = num_features, epsilon, dtype, param_dtype
-        self.use_bias, self.use_scale, self.use_fast_variance = use_bias, use_scale, use_fast_variance
+        self.num_features, self.epsilon = num_features, epsilon
         self.reduction_axes, self.feature_axes = reduction_axes, feature_axes
-        self.axis_name, self.axis_index_groups, self.promote_dtype = axis_name, axis_index_groups, promote_dtype
+        configure(self, dtype=dtype, param_dtype=param_dtype, promote_dtype=promote_dtype)
+        configure(self, use_bias=use_bias, use_scale=use_scale, use_fast_variance=use_fast_variance)
+        configure(self, axis_name=axis_name, axis_index_groups=axis_index_groups)
         self.scale = _affine(use_scale, scale_init, self, rngs, scale_metadata)
         self.bias = _affine(use_bias, bias_init, self, rngs, bias_metadata)
 
@@ -145,15 +149,16 @@ class BatchNorm(_Normalization):
         axis_name: str | None = None,
         axis_index_groups: Any = None,
         use_fast_variance: bool = True,
-        promote_dtype: Callable[..., Any] = promote_dtype,
+        promote_dtype: Callable[..., Any] = promote,
         rngs: Rngs,
         bias_metadata: Mapping[str, Any] | None = None,
         scale_metadata: Mapping[str, Any] | None = None,
     ) -> None:
         self.use_running_average, self.axis, self.momentum = use_running_average, axis, momentum
-        self.num_features, self.epsilon, self.dtype, self.param_dtype = num_features, epsilon, dtype, param_dtype
-        self.use_bias, self.use_scale, self.use_fast_variance = use_bias, use_scale, use_fast_variance
-        self.axis_name, self.axis_index_groups, self.promote_dtype = axis_name, axis_index_groups, promote_dtype
+        self.num_features, self.epsilon = num_features, epsilon
+        configure(self, dtype=dtype, param_dtype=param_dtype, promote_dtype=promote_dtype)
+        configure(self, use_bias=use_bias, use_scale=use_scale, use_fast_variance=use_fast_variance)
+        configure(self, axis_name=axis_name, axis_index_groups=axis_index_groups)
         self.mean = BatchStat(jnp.zeros(num_features, jnp.float32))
         self.var = BatchStat(jnp.ones(num_features, jnp.float32))
         self.scale = _affine(use_scale, scale_init, self, rngs, scale_metadata)

@@ -92,6 +92,7 @@ class Optimizer(Pytree, Generic[M]):
             )
         params = nest((path, raw(graph.pool[ref])) for ref, path in selected.items())
         gradients = nest((path, raw(given[ref])) for ref, path in selected.items())
+        treedef: Any
         variables, treedef = jax.tree.flatten(self.opt_state, is_leaf=lambda part: isinstance(part, Variable))
         updates, state = self.tx.update(gradients, as_pure(self.opt_state), params, **as_pure(kwargs))
         values = treedef.flatten_up_to(state)

@@ -11,7 +11,6 @@ from jaxweave._core.variable import MISSING, raw, store_metadata, store_value
 from jaxweave._graph.build import assemble, put_leaves
 from jaxweave._graph.flatten import Graph
 from jaxweave._graph.kinds import VARIABLE, Branch
-from jaxweave._graph.match import picker
 from jaxweave._transforms.scope import Outcome
 from jaxweave.errors import StructureError
 
@@ -30,17 +29,16 @@ class Changes:
         self._layout = layout = graphdef.layout
         self._results = [outcome.part("result")] if results is None else results
         needed = set(outcome.edited)
-        pending = [*self._results, *(ref for edited in outcome.edited for ref in self._uses(edited))]
+        pending = [*self._results, *(ref for edited in outcome.edited for ref in layout.nodes[edited].uses())]
         while pending:
             if (ref := pending.pop()) not in needed:
                 needed.add(ref)
-                pending += () if ref in origins else self._uses(ref)
+                pending += () if ref < 0 or ref in origins else layout.nodes[ref].uses()
         new = needed - origins.keys()
         written = sorted(outcome.written)
         self._made = [ref for ref in layout.leaves if ref in new]
         self.leaves = [*written, *self._made]  # The refs whose values must come out of the transform, in this order.
-        self._written = picker([origins[ref] for ref in written]) if written else None
-        self._count = len(written)
+        self._written = [origins[ref] for ref in written]
         self._kept = [(ref, origins[ref]) for ref in needed if ref in origins]
         self._relabelled = [ref for ref in outcome.edited if layout.nodes[ref].kind is VARIABLE]
         self._refilled = [ref for ref in outcome.edited if isinstance(layout.nodes[ref].kind, Branch)]
@@ -49,12 +47,6 @@ class Changes:
         # Each call must get a set or a config of its own, as it would from running the function.
         self._copied = [~k for k in graphdef.volatile if reused and ~k in new and not _is_hashable(graphdef.statics[k])]
         self._statics |= {ref: copy.copy(self._statics[ref]) for ref in self._copied}
-
-    def _uses(self, ref: int) -> Sequence[int]:
-        if ref < 0:
-            return ()
-        node = self._layout.nodes[ref]
-        return node.children if node.aux is None else (node.aux, *node.children)
 
     def values(self, outcome: Outcome) -> list[Any]:
         """What `apply` needs, taken from the inside."""
@@ -71,13 +63,14 @@ class Changes:
         if self._refilled:
             self._check_unshared(caller, pool)
         if self._written:
-            collections.deque(map(store_value, self._written(caller.pool), values), maxlen=0)
+            collections.deque(map(store_value, map(caller.pool.__getitem__, self._written), values), maxlen=0)
         for ref in self._copied:
             pool[ref] = copy.copy(pool[ref])
         for ref in self._relabelled:
-            store_metadata(pool[ref], pool[self._layout.nodes[ref].aux])
+            aux = self._layout.nodes[ref].aux
+            store_metadata(pool[ref], () if aux is None else pool[aux])
         if self._made:
-            put_leaves(self._layout, pool, zip(self._made, values[self._count :], strict=True))
+            put_leaves(self._layout, pool, zip(self._made, values[len(self._written) :], strict=True))
         if self._assembled:
             assemble(self._layout, pool, self._assembled)
         return [pool[ref] for ref in self._results]

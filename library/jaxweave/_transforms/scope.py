@@ -12,7 +12,7 @@ from jaxweave._core.levels import Reference, current_level
 from jaxweave._core.statics import fingerprint
 from jaxweave._graph.build import build
 from jaxweave._graph.flatten import Graph, flatten, is_plain_data
-from jaxweave._graph.graphdef import GraphDef
+from jaxweave._graph.graphdef import GraphDef, Node
 from jaxweave._graph.kinds import FROZEN_PYTREE, PYTREE, VARIABLE, Branch
 from jaxweave._graph.split import copy_value
 from jaxweave._transforms.arguments import Arguments, invoke
@@ -83,8 +83,8 @@ class Scope:
         written, edited = self.changes()
         written.update(ref for ref in resend if ref in self._values)
         stale = {ref for ref in resend if ref not in self._values}
-        stale.update(self.graph.layout.holders(stale))
-        edited.update(ref for ref in stale if self.graph.layout.nodes[ref].kind.mutable)
+        stale.update(self.graph.layout.holders(stale, _can_refill))
+        edited.update(ref for ref in stale if _can_refill(self.graph.layout.nodes[ref]))
         root = After(self.arguments.args if args is None else args, self.arguments.kwargs, result, ())
         graph, origins = self._survey(root, forget)
         if lost := sorted((written | edited) - set(origins.values()) - set(forget)):
@@ -136,15 +136,15 @@ class Scope:
         for k in after.graphdef.volatile:
             if id(after.graphdef.statics[k]) in volatile:
                 outcome.origins.setdefault(~k, volatile[id(after.graphdef.statics[k])])
-        for ref in stale:
-            if before.layout.nodes[ref].kind is FROZEN_PYTREE:
-                outcome.origins = {new: old for new, old in outcome.origins.items() if old != ref}
+        remade = {ref for ref in stale if not _can_refill(before.layout.nodes[ref])}
+        outcome.origins = {ref: origin for ref, origin in outcome.origins.items() if origin not in remade}
 
     def _is_edited(self, ref: int) -> bool:
         layout, pool = self.graph.layout, self.graph.pool
         node, value = layout.nodes[ref], pool[ref]
         if node.kind is VARIABLE:
-            assert node.aux is not None
+            if node.aux is None:
+                return bool(value._metadata)
             return value._metadata is not pool[node.aux] and not self._equal_static(node.aux, value._metadata)
         if type(value) is not node.cls:
             raise StructureError(f"{self.name}: {layout.describe(ref)} changed its class. Make a new object instead.")
@@ -168,7 +168,7 @@ class Scope:
         if type(value) is not type(self.graph.pool[ref]):
             return False
         key, volatile = fingerprint(value)
-        return not volatile and key == self.graph.layout.fingerprints[~ref]
+        return not volatile and key == self.graph.graphdef.fingerprints[~ref]
 
     def _inside(self, pytree: Any) -> tuple[list[Any], Any]:
         """A pytree may wrap its fields in new containers each time it is flattened, so those are looked through."""
@@ -179,7 +179,7 @@ class Scope:
     def _check_statics(self) -> None:
         graphdef = self.graph.graphdef
         for k in graphdef.volatile:
-            if fingerprint(graphdef.statics[k])[0] != graphdef.layout.fingerprints[k]:
+            if fingerprint(graphdef.statics[k])[0] != graphdef.fingerprints[k]:
                 raise StructureError(
                     f"{self.name}: the static {type(graphdef.statics[k]).__name__} at {graphdef.layout.describe(~k)} "
                     "was edited in place, which cannot be replayed. Assign a new value to the attribute instead."
@@ -187,6 +187,11 @@ class Scope:
 
 
 _PYTREES = (PYTREE, FROZEN_PYTREE)
+
+
+def _can_refill(node: Node) -> bool:
+    """Even a frozen dataclass may be given a new buffer with the same values in place of a donated one."""
+    return node.kind.mutable or dataclasses.is_dataclass(node.cls)
 
 
 def _has_own_account(value: Any, refs: Collection[int]) -> bool:

@@ -25,10 +25,24 @@ def shard_map(
     whole = jax.P()  # type: ignore[no-untyped-call]
 
     def transform(traced: Callable[..., Any], specs: tuple[Any, ...]) -> Callable[..., Any]:
-        outputs = (whole, tuple(whole if spec is None else spec for spec in specs))
-        return jax.shard_map(
-            traced, mesh=mesh, in_specs=(specs,), out_specs=outputs, axis_names=axis_names, check_vma=check_vma
-        )
+        outputs = tuple(whole if spec is None else spec for spec in specs)
+        labels: list[str] = []
+
+        def recorded(groups: Any) -> Any:
+            receipt, groups = traced(groups)
+            labels.extend(f"{spec}: {', '.join(g.labels)}" for spec, g in zip(outputs, groups, strict=True) if g.labels)
+            return receipt, groups
+
+        def call(groups: Any) -> Any:
+            options: dict[str, Any] = {"mesh": mesh, "axis_names": axis_names, "check_vma": check_vma}
+            try:
+                return jax.shard_map(recorded, in_specs=(specs,), out_specs=(whole, outputs), **options)(groups)
+            except ValueError as error:  # Outside jit, JAX does not say which output it objects to.
+                for label in labels:
+                    error.add_note(f"Outputs and written Variables with spec {label}")
+                raise
+
+        return call
 
     def decorate(f: Callable[..., Any]) -> Callable[..., Any]:
         @wraps("shard_map", f)

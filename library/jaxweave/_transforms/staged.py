@@ -50,10 +50,10 @@ class Plan:
         self.graphdef, self.grouping, self.prefix, self.resend = graphdef, grouping, prefix, resend
 
     def __hash__(self) -> int:
-        return id(self.graphdef.layout)
+        return id(self.graphdef.signature)
 
     def __eq__(self, other: Any) -> bool:
-        if type(other) is not Plan or other.graphdef.layout is not self.graphdef.layout:
+        if type(other) is not Plan or other.graphdef.signature is not self.graphdef.signature:
             return False
         return other.grouping is self.grouping or other.grouping.homes == self.grouping.homes
 
@@ -146,7 +146,7 @@ class Staged:
         plan = self._plan(graph)
         others = [entry for entry in self._recent if entry[1].graphdef != graph.graphdef]
         self._recent = ((Pattern(graph.graphdef), plan), *others[: _REMEMBERED - 1])
-        return graph, tuple(graph.values()), plan
+        return graph, graph.values(), plan
 
     def _plan(self, graph: Graph) -> Plan:
         layout, args = graph.layout, graph.root.args
