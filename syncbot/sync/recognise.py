@@ -1,7 +1,8 @@
 """Telling a sync by its content, after a merge button took away its ancestry and its message.
 
-Words, not lines, find the likeliest upstream commit, since hooks may have reformatted the sync. A merge then has to
-confirm it. In doubt the answer is no: that costs a conflict at worst, where a wrong yes would skip upstream's changes.
+Words suggest how many steps a commit may hold. It is a sync if making those steps again gives its tree, or, where a
+person had a hand in it, if it has every change that they make. In doubt the answer is no: that costs a conflict at
+worst, where a wrong yes would skip upstream's changes.
 """
 
 import re
@@ -11,20 +12,16 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from syncbot.git.objects import Commit
-from syncbot.git.trees import Change, Node
+from syncbot.git.trees import Change
 from syncbot.model.history import CommitId, TreeId
-from syncbot.sync import lines
-from syncbot.sync.lines import Bag
+from syncbot.sync import lines, walk
 from syncbot.sync.upstream import Position
+from syncbot.sync.words import Comparison, Guess, Words, first_words
 from syncbot.sync.workbench import Workbench
 
-_WORD = re.compile(rb"""[\w\x80-\xff]+|[^\w\s"',()]""")
 _RECORD = re.compile(r"([0-9a-f]{40}) ([0-9a-f]{40}) ([0-9a-f]{40})")
-_STEPS_TO_FIRST_SIGN = 20
-_STEPS_BETWEEN_SIGNS = 200
-_GUESSES = 3
-_LONGEST_LINE = 200
-"""No formatter leaves a longer one, so it is data, and counts as one word."""
+_GUESSES_CHECKED = 3
+_STEPS_LOOKED_AHEAD = 20
 
 
 class Found(NamedTuple):
@@ -40,149 +37,142 @@ class Found(NamedTuple):
         return cls(*map(CommitId, record.groups())) if record else None
 
 
-class _Guess(NamedTuple):
-    distance: int
-    """How many words the fork's change and upstream's differ by."""
-    steps: int
-    signs: int
-    """How many of those steps brought the two closer."""
+class _Suspect(NamedTuple):
+    position: Position
+    steps: Sequence[CommitId]
+    before: TreeId
+    after: TreeId
 
 
 class Recogniser:
     def __init__(self, bench: Workbench, last_seen: CommitId | None) -> None:
         self._bench = bench
-        self._last_seen = last_seen if last_seen and last_seen in bench.upstream else None
+        self._trees = bench.trees
+        self._words = Words(bench.trees)
+        self._last_seen = last_seen if last_seen in bench.upstream else None
         self._steps = cache(self._list_steps)
         self._changes = cache(self._list_changes)
-        self._words = cache(self._count_words)
         self._identities: set[tuple[str, str]] | None = None
 
     def is_copy(self, commit: Commit, position: Position) -> bool:
         """Whether it looks like an upstream commit that was rebased."""
         if self._identities is None:
-            untaken = self._proposed - self._bench.upstream.ancestors(position.held)
+            upstream = self._bench.upstream
+            untaken = upstream.ancestors(upstream.tips) - upstream.ancestors(position.held) if position.held else ()
+            if not untaken:
+                return False
             self._identities = {(each.author, each.subject) for each in map(self._bench.objects.commit, untaken)}
         return (commit.author, commit.subject) in self._identities
 
     def find(self, run: Sequence[Commit], position: Position, are_copies: bool) -> Found | None:
-        if not position.held or not all(commit in self._bench.upstream for commit in position.held):
+        bench, start = self._bench, self._bench.tree(run[0].parent)
+        if not position.held or not all(commit in bench.upstream for commit in position.held):
             return None
-        steps = self._steps(position)
-        if not steps:
+        if not (steps := self._steps(position)):
             return None
-        view = self._bench.view
-        before, after = view.without_kept(self._bench.tree(run[0].parents[0])), view.without_kept(run[-1].tree)
-        count = 0
-        for guess in sorted(self._guesses(position, steps, before, after))[:_GUESSES]:
-            commit = steps[guess.steps - 1]
-            # What the bot never proposed, and is no more than one step, is a patch that upstream went on to take.
-            is_plausible = commit in self._proposed or (guess.signs > 1 and not are_copies)
-            may_override = commit in self._proposed and guess.signs > 1 and not are_copies
-            if is_plausible and self._holds(position, commit, before, after, may_override):
-                count = guess.steps
-                break
-        if count or self._bench.tree(run[0].parents[0]) == run[-1].tree:
-            count = self._extend(position, steps, count, after)
+        suspect = _Suspect(position, steps, bench.view.without_kept(start), bench.view.without_kept(run[-1].tree))
+        comparison = Comparison(self._words, suspect.before, suspect.after)
+        # What the bot never proposed is, unless it gathers several steps, a patch that upstream went on to take.
+        guesses = [
+            guess
+            for guess in comparison.guesses(self._each_change(suspect))
+            if steps[guess.steps - 1] in self._proposed or (guess.signs > 1 and not are_copies)
+        ]
+        count = guesses and (self._remade(suspect, guesses) or self._contained(suspect, guesses, are_copies))
+        if count or start == run[-1].tree:
+            count = self._extended(suspect, count or 0)
         return Found(run[0].id, run[-1].id, steps[count - 1]) if count else None
 
     @cached_property
     def _proposed(self) -> set[CommitId]:
-        return self._bench.upstream.ancestors([self._last_seen]) if self._last_seen else set()
+        return self._bench.upstream.ancestors(filter(None, [self._last_seen]))
 
     def _list_steps(self, position: Position) -> list[CommitId]:
-        """After a rewrite it is the old history that a sync may have come from."""
-        is_withdrawn = self._last_seen and not self._bench.upstream.is_current(self._last_seen)
-        is_release = self._last_seen in self._bench.target.releases and position.commit == self._last_seen
-        return self._bench.upstream.steps(position, self._last_seen if is_withdrawn and not is_release else None)
+        """After a rewrite, or a release from another branch, it is the old history that a sync may have come from."""
+        upstream, seen = self._bench.upstream, self._last_seen
+        return upstream.steps(position, seen if seen and not upstream.is_current(seen) else None)
 
-    def _list_changes(self, previous: Position, commit: CommitId) -> list[Change]:
-        return list(self._bench.trees.diff(self._bench.base(previous, commit), self._bench.theirs(commit)))
+    def _each_change(self, suspect: _Suspect) -> Iterator[list[Change]]:
+        position = suspect.position
+        for commit in suspect.steps:
+            yield self._changes(position.held, commit)
+            position = Position((commit,))
 
-    def _count_words(self, old: Node | None, new: Node | None) -> Bag:
-        added: list[bytes] = []
-        removed: list[bytes] = []
-        for line, count in lines.change(self._bench.trees, old, new).items():
-            is_prose = len(line) <= _LONGEST_LINE and not line.startswith(b"\0")
-            (added if count > 0 else removed).extend((_WORD.findall(line) if is_prose else [line]) * abs(count))
-        return lines.minus(Counter(added), Counter(removed))
+    def _list_changes(self, held: tuple[CommitId, ...], commit: CommitId) -> list[Change]:
+        return list(self._trees.diff(self._bench.base(Position(held), commit), self._bench.theirs(commit)))
 
-    def _guesses(
-        self, position: Position, steps: Sequence[CommitId], before: TreeId, after: TreeId
-    ) -> Iterator[_Guess]:
-        touched = {change.path: change for change in self._bench.trees.diff(before, after)}
-        unexplained: dict[str, Bag] = {}
-        strayed: dict[str, Node | None] = {}
-        distance, signs, patience = 0, 0, _STEPS_TO_FIRST_SIGN if touched else 0
-        for number, commit in enumerate(steps, 1):
-            if patience <= 0:
-                return
-            changes, earlier = self._changes(position, commit), distance
-            is_sign, position = False, Position((commit,))
-            for path, old, new in changes:
-                if path not in touched:
-                    # A file that the fork's change left alone counts as one word, until upstream rolls it back.
-                    was_clean = strayed.setdefault(path, old) == old
-                    distance += was_clean - (strayed[path] == new)
-                    continue
-                own = self._words(touched[path].old, touched[path].new)
-                rest = unexplained.get(path) or unexplained.setdefault(path, dict(own))
-                for word, count in self._words(old, new).items():
-                    left = rest.get(word, 0)
-                    rest[word] = left - count
-                    distance += abs(left - count) - abs(left)
-                    is_sign |= count * own.get(word, 0) > 0
-            signs += is_sign
-            if distance < earlier:
-                yield _Guess(distance, number, signs)
-                patience = _STEPS_BETWEEN_SIGNS
-            elif changes and not is_sign:
-                patience -= not signs or distance > earlier
+    def _remade(self, suspect: _Suspect, guesses: Sequence[Guess]) -> int:
+        """The number of steps after which the bot would have had this tree, give or take formatting."""
+        numbers = {suspect.steps[guess.steps - 1]: guess.steps for guess in guesses}
+        route = walk.walk(self._bench, suspect.position, suspect.before, suspect.steps[: guesses[-1].steps])
+        stops = [stop for stop in route.stops if stop.commit in numbers]
+        exact = (stop for stop in stops if stop.tree == suspect.after)
+        alike = (stop for stop in stops if self._words.are_same(stop.tree, suspect.after))
+        found = next(exact, None) or next(alike, None)
+        return numbers[found.commit] if found else 0
 
-    def _holds(self, position: Position, commit: CommitId, before: TreeId, after: TreeId, may_override: bool) -> bool:
-        """Whether `after` has all that upstream changed up to `commit`, and got some of it since `before`.
+    def _contained(self, suspect: _Suspect, guesses: Sequence[Guess], are_copies: bool) -> int:
+        for guess in sorted(guess for guess in guesses if guess.is_closer)[:_GUESSES_CHECKED]:
+            commit = suspect.steps[guess.steps - 1]
+            may_override = commit in self._proposed and guess.signs > 1 and not are_copies
+            if self._holds(suspect, commit, may_override):
+                return guess.steps
+        return 0
+
+    def _holds(self, suspect: _Suspect, commit: CommitId, may_override: bool) -> bool:
+        """Whether the suspect has all that upstream changed up to `commit`, and brought some of it in itself.
 
         With `may_override`, a person may have settled conflicts with the fork's patches in any way.
         """
-        bench, trees = self._bench, self._bench.trees
-        base, theirs = bench.base(position, commit), bench.theirs(commit)
-        merged, has_evidence = bench.merger.merge(base, after, theirs), False
-        for path, old, new in trees.diff(base, theirs):
-            was, now = trees.file(before, path), trees.file(after, path)
-            conflicts = path in merged.paths
-            if now == new or (not conflicts and now and trees.file(merged.tree, path) == now):
+        base, theirs = self._bench.base(suspect.position, commit), self._bench.theirs(commit)
+        merged, has_evidence = self._bench.merger.merge(base, suspect.after, theirs), False
+        conflicted, changes = set(merged.paths), list(self._trees.diff(base, theirs))
+        # What a patch removed is also missing wherever upstream moved that code.
+        removed: Counter[bytes] = Counter()
+        for path, old, _ in changes:
+            removed += -Counter(self._words.change(old, self._trees.file(suspect.before, path)))
+        for change in changes:
+            path, old, new = change
+            was, now = self._trees.file(suspect.before, path), self._trees.file(suspect.after, path)
+            if now == new or (path not in conflicted and now and self._trees.file(merged.tree, path) == now):
                 has_evidence |= now != was
-                continue
-            wanted = self._words(old, new)
-            if conflicts and wanted and self._is_same_edit(Change(path, was, now), Change(path, old, new)):
+            elif path in conflicted and self._is_same_edit(Change(path, was, now), change):
                 has_evidence = True
-            elif conflicts and may_override and was != old:
-                continue
-            elif now == old or not any(_covers(self._words(start, now), wanted) for start in (was, old)):
-                return False
+            elif not (path in conflicted and may_override and was != old):
+                made = [self._words.change(start, now) for start in (was, old)]
+                if now == old or not _covers(made, self._words.change(old, new), removed):
+                    return False
         return has_evidence
 
     def _is_same_edit(self, ours: Change, theirs: Change) -> bool:
-        """The same words changed in lines that begin alike, or upstream's lines added beside the fork's."""
-        mine, upstreams = (lines.change(self._bench.trees, each.old, each.new) for each in (ours, theirs))
+        """The same words changed in the same lines, or upstream's lines added beside the fork's."""
+        mine, upstreams = (lines.change(self._trees, each.old, each.new) for each in (ours, theirs))
         if mine and mine == {line: count for line, count in upstreams.items() if count > 0}:
             return True
-        now, wanted = (lines.bag(self._bench.trees, each.new) for each in (ours, theirs))
+        now, wanted = (lines.bag(self._trees, each.new) for each in (ours, theirs))
         if any(count < 0 and now[line] > wanted[line] for line, count in upstreams.items()):
             return False
-        starts = [{word for line in bag for word in _WORD.findall(line)[:1]} for bag in (mine, upstreams)]
-        return self._words(ours.old, ours.new) == self._words(theirs.old, theirs.new) and starts[0] >= starts[1]
+        words = self._words.change(theirs.old, theirs.new)
+        is_same = bool(words) and words == self._words.change(ours.old, ours.new)
+        return is_same and first_words(mine) >= first_words(upstreams)
 
-    def _extend(self, position: Position, steps: Sequence[CommitId], count: int, after: TreeId) -> int:
+    def _extended(self, suspect: _Suspect, count: int) -> int:
         """Steps that were proposed and change nothing in the fork, such as those in kept paths, came along."""
-        position = Position((steps[count - 1],)) if count else position
-        for number, commit in enumerate(steps[count:], count + 1):
-            if commit not in self._proposed or number > count + _STEPS_TO_FIRST_SIGN:
+        position = Position((suspect.steps[count - 1],)) if count else suspect.position
+        for number, commit in enumerate(suspect.steps[count:], count + 1):
+            if commit not in self._proposed or number > count + _STEPS_LOOKED_AHEAD:
                 break
-            merged = self._bench.merger.merge(self._bench.base(position, commit), after, self._bench.theirs(commit))
-            if merged.clean and merged.tree == after:
+            base, theirs = self._bench.base(position, commit), self._bench.theirs(commit)
+            if any(self._trees.file(suspect.after, path) == old for path, old, _ in self._trees.diff(base, theirs)):
+                continue
+            merged = self._bench.merger.merge(base, suspect.after, theirs)
+            if merged.clean and merged.tree == suspect.after:
                 count, position = number, Position((commit,))
         return count
 
 
-def _covers(change: Bag, wanted: Bag) -> bool:
-    return all(change.get(word, 0) / count >= 1 for word, count in wanted.items())
+def _covers(made: Sequence[lines.Bag], wanted: lines.Bag, excused: Counter[bytes]) -> bool:
+    return all(
+        any((change.get(word, 0) + excused[word] * (count > 0)) / count >= 1 for change in made)
+        for word, count in wanted.items()
+    )
