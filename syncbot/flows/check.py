@@ -29,7 +29,7 @@ from syncbot.runner.site import Site
 
 
 def check(project: Project, change: Change, skip_words: bool = False) -> Evidence:
-    """`skip_words` lets the commit message skip the hooks, so it is only for a check that can land nothing."""
+    """`skip_words` lets the commit message skip the hooks, so it is only for someone who could push it anyway."""
     hooks = check_hooks(project, change, skip_words)
     remember_hooks(project, change, hooks)
     fixed = with_fixes(project.repository, change, hooks)

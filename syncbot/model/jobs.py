@@ -46,7 +46,7 @@ class Job:
         """Changes when the same tree could give another result, which makes stored results stale."""
         what = [self.name, self.run, dict(self.env), self.reports, self.submodules, self.path_fixes]
         where = [self.install, self.python, self.gpus, self.probe, self.wrapper, self.pass_env]
-        return digest([what, where])
+        return digest([what, where, float(self.timeout_seconds), self.retries])
 
 
 class JobOutcome(StrEnum):

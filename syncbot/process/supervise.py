@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from syncbot.errors import Unavailable
-from syncbot.process.tree import end_tree
+from syncbot.process.tree import end_tree, reap_orphans
 
 Sink = Callable[[bytes], None]
 _TICK = 0.05
@@ -65,6 +65,7 @@ def supervise(
             # The program's exit ends the run, not the end of its output: a stray daemon may hold the pipe for ever.
             while (code := child.poll()) is None and time.monotonic() < deadline:
                 watch()
+                reap_orphans(child.pid)
                 if selector.get_map():
                     _pump(selector, _TICK)
                 else:

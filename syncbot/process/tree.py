@@ -36,6 +36,15 @@ def adopt_orphans() -> None:
         _adopting = ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
 
 
+def reap_orphans(spare: int) -> None:
+    """Until it is reaped, a daemon that has ended looks alive to the job that waits for it. `spare` is left alone."""
+    with suppress(ChildProcessError):
+        while _adopting and (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)):
+            if ended.si_pid == spare:
+                break
+            os.waitpid(ended.si_pid, 0)
+
+
 def end_tree(leader: int, reap: Callable[[], int | None], grace: float) -> None:
     """End a process group's leader and all below it. They get SIGTERM, and `grace` seconds to heed it."""
     members = _members(leader, set())
@@ -50,10 +59,8 @@ def end_tree(leader: int, reap: Callable[[], int | None], grace: float) -> None:
             break
         time.sleep(0.02)
         members = _members(leader, members)
-    if reap() is not None and _adopting:
-        with suppress(ChildProcessError):
-            while os.waitpid(-1, os.WNOHANG)[0]:
-                pass
+    reap()
+    reap_orphans(leader)
 
 
 def _signal(leader: int, members: set[_Process], blow: signal.Signals) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from syncbot.errors import Unavailable
 from syncbot.runner import driver
-from syncbot.runner.variables import for_worker
+from syncbot.runner.variables import without_secrets
 
 # Not in the cache or under TMPDIR: users who share neither still share the GPUs.
 LOCKS = Path("/tmp/syncbot-gpus")
@@ -40,7 +40,7 @@ class Pool:
 
     @classmethod
     def find(cls, environ: Mapping[str, str], jobs_per_gpu: int) -> "Pool":
-        cards = driver.cards(for_worker(environ))
+        cards = driver.cards(without_secrets(environ))
         setting = environ.get("CUDA_VISIBLE_DEVICES")
         devices = [card.index for card in cards] if setting is None else driver.visible(setting)
         gpus = {}

@@ -12,7 +12,7 @@ from syncbot.config.hooks import HOOKS_PATH, CiSettings, HookSettings, asks_to_s
 from syncbot.errors import BadInput, SyncbotError
 from syncbot.formats.documents import hooks_from_json
 from syncbot.git.diff import changed_files
-from syncbot.git.repository import Repository, decode
+from syncbot.git.repository import Damaged, Repository, decode
 from syncbot.model.history import CommitId
 from syncbot.model.jobs import HookOutcome, HookResult, HookRun
 from syncbot.runner.launch import Listener, NoResult, open_log, prepared, run_here
@@ -44,8 +44,8 @@ def run_hooks(
     if not settings.enabled:
         return HookRun()
     repository = site.repository
-    proposed = repository.read(head, HOOKS_PATH)
-    config = repository.read(policy, HOOKS_PATH) if policy else None
+    proposed = _config(repository, head)
+    config = _config(repository, policy) if policy else None
     config = proposed if config is None else config
     if config is None:
         return HookRun()
@@ -74,6 +74,13 @@ def run_hooks(
     outcomes = {result.outcome for result in run.results}
     site.progress.update(ROW, next((outcome for outcome in _WORST_FIRST if outcome in outcomes), HookOutcome.SKIPPED))
     return run
+
+
+def _config(repository: Repository, commit: CommitId) -> bytes | None:
+    """It may be a link to another file of the repository."""
+    answer = repository.git("cat-file", "--batch", "--follow-symlinks", stdin=f"{commit}:{HOOKS_PATH}\n".encode())
+    header, _, content = answer.partition(b"\n")
+    return content[:-1] if b" blob " in header else None
 
 
 def _usable(config: bytes, proposed: bytes | None) -> tuple[bytes, CiSettings]:
@@ -123,6 +130,8 @@ def _ask_worker(site: Site, head: CommitId, work: HookWork, folder: Path) -> Hoo
             listener = Listener(log, lambda phase: site.progress.update(ROW, "running", phase))
             claim = run_here(worker, for_worker(site.environ, work.pass_env), listener, _BACKSTOP)
         return hooks_from_json(claim if isinstance(claim, dict) else {"results": None}, "The hooks' result")
+    except Damaged:
+        raise
     except (NoResult, SyncbotError, OSError) as error:
         return HookRun((HookResult(ROW, HookOutcome.ERRORED, str(error)),))
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from syncbot.config.jobs import SlurmSettings
 from syncbot.errors import SyncbotError, Unavailable
 from syncbot.formats.results import result_from_json
+from syncbot.git.repository import Damaged
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.jobs import Job, JobOutcome, JobResult
 from syncbot.process.log import Log
@@ -146,7 +147,9 @@ class _Run:
                 result = self._attempt(replace(self._work(0), install_only=True), log)
                 if not attempts.is_worth_retrying(result):
                     break
-            return None if result.outcome is JobOutcome.PASSED else result
+            if result.outcome is not JobOutcome.PASSED:
+                return result
+            self.site.progress.update(self.order.label, "waiting", "for a GPU")
         return None
 
     def _shard(self, shard: int, path: Path) -> JobResult:
@@ -169,6 +172,9 @@ class _Run:
             result = replace(claim, name=job.name, digest=job.digest, tree=self.tree)
         except NoResult as lost:
             result = self._without_result(lost.outcome, lost.detail)
+        except Damaged:
+            # Not this job's matter: the caller can mend the repository, and start again.
+            raise
         except Unavailable as error:
             result = self._without_result(JobOutcome.UNAVAILABLE, error.message)
         except (SyncbotError, OSError) as error:
@@ -189,14 +195,10 @@ class _Run:
         listener = Listener(log, on_phase, self.places.watch)
         env = for_worker(site.environ, job.pass_env)
         slurm = self.places.slurm(job)
-        try:
-            with prepared(site, self.order.commit, work, job.wrapper or site.settings.wrapper, bool(slurm)) as worker:
-                if slurm:
-                    return Submission(slurm, job, worker, env, listener, site.settings.wait_minutes * 60).run()
-                return run_here(worker, env, listener, _STEPS * job.timeout_seconds + _OVERHEAD)
-        except Unavailable as error:
-            # Git, the wrapper or Slurm's client is broken. That is no missing device, for an optional job to skip.
-            raise NoResult(JobOutcome.ERRORED, error.message) from None
+        with prepared(site, self.order.commit, work, job.wrapper or site.settings.wrapper, bool(slurm)) as worker:
+            if slurm:
+                return Submission(slurm, job, worker, env, listener, site.settings.wait_minutes * 60).run()
+            return run_here(worker, env, listener, _STEPS * job.timeout_seconds + _OVERHEAD)
 
     def _work(self, shard: int) -> JobWork:
         job = self.order.job

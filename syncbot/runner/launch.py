@@ -1,6 +1,7 @@
 """Starting a worker, here, behind a wrapper or on Slurm, and hearing it out."""
 
 import json
+import math
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from syncbot.errors import Unavailable
 from syncbot.model.history import CommitId
 from syncbot.model.jobs import JobOutcome
 from syncbot.process.log import Log
@@ -44,6 +46,27 @@ class Listener:
         self.result: Any = None
         self._on_phase = on_phase
         self._line = bytearray()
+
+    def follow(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path,
+        timeout: float = math.inf,
+        watch: Callable[[], None] | None = None,
+    ) -> int | None:
+        """Run a worker's command, or one that hands on its output."""
+        return supervise(
+            argv,
+            env=env,
+            cwd=cwd,
+            stdout=self.stdout,
+            stderr=self.log.write,
+            timeout=timeout,
+            watch=watch or self.watch,
+            grace=GRACE,
+            session=True,
+        )
 
     def stdout(self, data: bytes) -> None:
         *ends, rest = data.split(b"\n")
@@ -98,7 +121,7 @@ def prepared(
         if wrapper:
             for path in (folder, *folder.rglob("*")):
                 path.chmod(0o755 if path.is_dir() else 0o644)
-        devices = work.devices.get("CUDA_VISIBLE_DEVICES", "") if isinstance(work, JobWork) else ""
+        devices = work.devices.get("CUDA_VISIBLE_DEVICES", "none") if isinstance(work, JobWork) else "none"
         words = [word.replace("{folder}", str(folder)).replace("{gpus}", devices) for word in wrapper]
         python = (site.settings.python if wrapper or shared else None) or sys.executable
         yield Worker(folder, [*words, python, "-P", "-m", "syncbot.cli.worker", str(folder)])
@@ -113,17 +136,11 @@ def open_log(site: Site, path: Path) -> Iterator[Log]:
 
 def run_here(worker: Worker, env: Mapping[str, str], listener: Listener, timeout: float) -> Any:
     """The worker keeps its own time. `timeout` is for when it, or its wrapper, hangs."""
-    code = supervise(
-        worker.argv,
-        env=env,
-        cwd=worker.folder,
-        stdout=listener.stdout,
-        stderr=listener.log.write,
-        timeout=timeout,
-        watch=listener.watch,
-        grace=GRACE,
-        session=True,
-    )
+    try:
+        code = listener.follow(worker.argv, env, worker.folder, timeout=timeout)
+    except Unavailable as error:
+        # A wrapper that is not there is no missing device, for an optional job to skip.
+        raise NoResult(JobOutcome.ERRORED, error.message) from None
     if listener.result is not None:
         return listener.result
     raise NoResult(JobOutcome.TIMED_OUT, "the worker stopped answering") if code is None else listener.lost(code)

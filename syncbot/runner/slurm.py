@@ -17,7 +17,6 @@ from syncbot.config.jobs import SlurmSettings
 from syncbot.errors import Unavailable
 from syncbot.model.jobs import Job, JobOutcome
 from syncbot.process.run import Finished, run
-from syncbot.process.supervise import supervise
 from syncbot.runner.launch import GRACE, Listener, NoResult, Worker
 
 _SETUP_MINUTES = 10
@@ -94,17 +93,8 @@ class Submission:
 
     def _srun(self) -> int:
         since = time.monotonic()
-        code = supervise(
-            ["srun", *self._options(), *self.worker.argv],
-            env=self.env,
-            cwd=self.worker.folder,
-            stdout=self.listener.stdout,
-            stderr=self.listener.log.write,
-            watch=lambda: self._watch(since),
-            grace=GRACE,
-            session=True,
-        )
-        return code or 0
+        argv = ["srun", *self._options(), *self.worker.argv]
+        return self.listener.follow(argv, self.env, self.worker.folder, watch=lambda: self._watch(since)) or 0
 
     def _sbatch(self) -> int:
         since = time.monotonic()

@@ -40,10 +40,15 @@ _PIP_TO_UV = {
 }
 
 
-def for_worker(environ: Mapping[str, str], also: Iterable[str] = ()) -> dict[str, str]:
-    kept = _matching(environ, _FOR_JOBS, _FOR_INSTALLS, _FOR_WORKERS) | _named(environ, also)
+def without_secrets(environ: Mapping[str, str]) -> dict[str, str]:
+    """Less every variable that holds a token, under whatever name."""
     secrets = [*known(), *(token for name in _TOKENS if len(token := environ.get(name, "")) > 5)]
-    kept = {name: value for name, value in kept.items() if not any(secret in value for secret in secrets)}
+    return {name: value for name, value in environ.items() if not any(secret in value for secret in secrets)}
+
+
+def for_worker(environ: Mapping[str, str], also: Iterable[str] = ()) -> dict[str, str]:
+    environ = without_secrets(environ)
+    kept = _matching(environ, _FOR_JOBS, _FOR_INSTALLS, _FOR_WORKERS) | _named(environ, also)
     # With this set, srun would start a step inside the caller's own allocation.
     kept.pop("SLURM_JOB_ID", None)
     # A relative entry would be looked up in the checkout, and let it supply our tools.

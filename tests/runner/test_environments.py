@@ -78,6 +78,14 @@ def test_a_failed_install_is_an_error_that_names_the_package_and_is_not_cached(b
     assert [path.suffix for path in (bench.folder / "cache/environments").iterdir()] == [".lock"]
 
 
+def test_jobs_whose_variables_name_other_sources_share_no_environment(bench, wheels):
+    (old := bench.folder / "old").mkdir()
+    (wheels / "dep-1-py3-none-any.whl").rename(old / "dep-1-py3-none-any.whl")
+    for version, source in ((1, old), (2, wheels)):
+        script = f"python -c 'import dep; assert dep.VERSION == {version}'"
+        assert bench.job(script, install="dep", env={"UV_FIND_LINKS": str(source)}).outcome == "passed"
+
+
 def test_a_gpu_job_installs_before_it_holds_a_gpu(bench, wheels):
     bench.gpus(1)
     assert bench.job("true", install="dep", device="gpu", probe="python -c 'import dep'").outcome == "passed"

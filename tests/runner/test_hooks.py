@@ -147,6 +147,14 @@ def test_a_change_may_bring_the_first_config_and_mend_a_broken_one_but_not_break
     assert outcomes(bench.hooks(broken)) == {"todo": "passed"}
 
 
+def test_the_config_may_be_a_link(bench):
+    base = bench.repo.commit(
+        {"ci/hooks.yml": local_hooks(no="false")[CONFIG], CONFIG: Special("120000", "ci/hooks.yml")}
+    )
+    bench.repo.commit({"a.txt": ""})
+    assert outcomes(bench.hooks(base)) == {"no": "failed"}
+
+
 def test_a_wrong_ci_block_is_named_with_its_line(bench):
     base = bench.repo.commit({CONFIG: "repos: []\nci:\n  autofix_pr: false\n"})
     with pytest.raises(BadInput, match=r"config.yaml:3:3: unknown key 'autofix_pr'. Did you mean 'autofix_prs'"):

@@ -6,7 +6,7 @@ import pytest
 
 from syncbot.model.jobs import Cause, Failure, Tally
 from syncbot.process.secrets import conceal
-from tests.support.repos import Special
+from tests.support.repos import Repo, Special
 from tests.support.sites import eventually, is_alive, meeting
 
 PYTEST = "python -m pytest -q -p no:cacheprovider"
@@ -90,6 +90,11 @@ def test_skipping_every_test_is_seen_even_with_no_report(bench):
     assert (result.outcome, result.tests) == ("failed", Tally(skipped=1))
 
 
+def test_another_tools_summary_is_not_taken_for_pytests(bench):
+    result = bench.job("echo '3 files checked in 0.5s'; echo '0 errors, 2 warnings in 1.0s'")
+    assert (result.outcome, result.tests) == ("passed", None)
+
+
 def test_with_no_report_failures_are_read_from_pytests_summary(bench):
     tests = "import pytest\n@pytest.mark.parametrize('x', ['a - b', ''])\ndef test_a(x): assert not x\n"
     bench.repo.commit({"test_a.py": tests})
@@ -133,20 +138,25 @@ def test_a_token_that_a_job_finds_by_itself_is_masked(bench):
     assert token not in repr(result)
 
 
-def stubborn(pids):
-    """A child, a daemon in a session of its own, and one that ignores SIGTERM."""
+def stubborn(pids, on_term="-"):
+    """A child, a daemon in a session of its own, and an orphan that may ignore SIGTERM."""
     return f"""
         sleep 300 & echo $! >> {pids}
         (setsid env -i sleep 300 & echo $! >> {pids})
-        (trap '' TERM; sleep 300 & echo $! >> {pids})
+        (trap '{on_term}' TERM; sleep 300 & echo $! >> {pids})
     """
 
 
-@pytest.mark.parametrize(("ending", "outcome"), [("sleep 300", "timed-out"), ("true", "passed")])
-def test_nothing_outlives_a_job(bench, ending, outcome):
+@pytest.mark.parametrize(("ending", "on_term", "outcome"), [("sleep 300", "-", "timed-out"), ("true", "", "passed")])
+def test_nothing_outlives_a_job(bench, ending, on_term, outcome):
     pids = bench.folder / "pids"
-    assert bench.job(stubborn(pids) + ending, timeout_minutes=0.03).outcome == outcome
+    assert bench.job(stubborn(pids, on_term) + ending, timeout_minutes=0.03).outcome == outcome
     assert [is_alive(pid) for pid in pids.read_text().split()] == [False] * 3
+
+
+def test_a_job_can_wait_for_a_daemon_of_its_own_to_end(bench):
+    script = "pid=$(sleep .1 >/dev/null & echo $!); while kill -0 $pid; do sleep .05; done"
+    assert bench.job(script, timeout_minutes=0.5).outcome == "passed"
 
 
 def test_an_interrupt_ends_running_jobs_and_starts_no_more(bench):
@@ -217,6 +227,16 @@ class TestAll:
 def test_an_empty_shard_is_fine_unless_all_are(bench, tests, outcome):
     bench.repo.commit({"test_a.py": tests})
     assert bench.job(f"{PYTEST} --junitxml=j.xml", env=QUICK, shards=2, reports="j.xml").outcome == outcome
+
+
+def test_submodules_are_checked_out_when_asked(bench):
+    part = Repo.create(bench.folder / "part.git")
+    link = Special("160000", part.commit({"inner": ""}))
+    bench.repo.commit({"part": link, ".gitmodules": f'[submodule "part"]\npath = part\nurl = {part.path.as_uri()}\n'})
+    bench.environ["GIT_ALLOW_PROTOCOL"] = "file"
+    job = {"run": "test -e part/inner", "submodules": True}
+    results = bench.jobs({"allowed": {**job, "pass-env": "GIT_ALLOW_PROTOCOL"}, "refused": job})
+    assert [result.outcome for result in results] == ["passed", "errored"]
 
 
 def test_a_wrapper_stands_in_front_of_the_worker(bench):

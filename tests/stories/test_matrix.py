@@ -122,9 +122,11 @@ def test_a_hook_that_cannot_be_installed_is_the_environments_fault(upstream, for
     assert (bot.sync().code, "a" in fork.files()) == (4, False)
 
 
-def test_skip_words_count_in_a_local_check_and_not_in_a_pull_request(fork, checkout, hosted, hosted_bot):
-    fork.commit(local_hooks(never="false"))
-    fork.commit({"a.txt": ""}, "Draft [skip ci]", branch="feature")
+def test_skip_words_count_in_a_local_check_and_not_from_upstream(upstream, fork, checkout, bot):
+    fork.commit(local_hooks(never={"entry": "false", "always_run": True}))
+    fork.commit({"a.txt": ""}, "Draft [skip ci]")
     checkout()
-    assert hosted_bot.run("check", "--base", "main", "--head", "origin/feature").code == 0
-    assert hosted_bot.check("--pr", hosted.open_pull("feature").number).code == 1
+    assert bot.run("check", "--base", "HEAD~1").code == 0
+    upstream.commit({"b.txt": ""}, "Release [skip ci]")
+    bot.configure(f"syncs: [{{upstream: {upstream.url}, strategy: replay}}]")
+    assert (bot.sync().code, "never" in bot.report) == (1, True)

@@ -11,13 +11,13 @@ from syncbot.git.repository import encode
 from syncbot.model.history import CommitId, FileChange, TreeId
 from syncbot.model.jobs import HookOutcome, HookResult, HookRun
 from syncbot.runner.task import HookWork
-from syncbot.runner.worker.precommit import Answer, Hook, PreCommit, hooks_in
+from syncbot.runner.worker.precommit import CONFIG, Answer, Hook, PreCommit, hooks_in
 from syncbot.runner.worker.workspace import Halt, Workspace
 
-CONFIG = ".pre-commit-config.yaml"
 # Enough for a hook that needs two passes, after another that does, and one more to see that nothing moves.
 _ROUNDS = 5
 _LONGEST_OUTPUT = 8000
+_WORD = re.compile(r"[^\s:'\"`(),\[\]]+")
 
 
 def check(space: Workspace, work: HookWork, commit: CommitId) -> HookRun:
@@ -76,7 +76,7 @@ class _Bench:
         for _ in range(_ROUNDS):
             restless = []
             for hook in hooks:
-                if hook in answers and answers[hook].outcome in (None, HookOutcome.ERRORED):
+                if hook in answers and answers[hook].outcome in (None, HookOutcome.SKIPPED, HookOutcome.ERRORED):
                     continue
                 before = self.tree
                 answers[hook] = answer = self._fix(hook)
@@ -122,10 +122,10 @@ class _Bench:
         """A hook may look beyond the files that it is given. Then only its words can tell whose it objects to."""
         if self.own is None:
             return False
-        words = re.findall(r"[^\s:'\"`(),\[\]]+", answer.output.replace(f"{self.space.checkout}/", ""))
+        words = _WORD.findall(answer.output.replace(f"{self.space.checkout}/", ""))
         tracked = {entry.path for entry in self.space.repository.entries(self.start)}
-        named = tracked & {word.removeprefix("./").rstrip(".") for word in words}
-        if any(path in answer.output for path in self.own):
+        named = tracked & {re.sub(prefix, "", word).rstrip(".") for word in words for prefix in (r"^\./", r"^[ab]/")}
+        if named & self.own or any(path in answer.output for path in self.own if not _WORD.fullmatch(path)):
             return False
         return bool(named) or (changed_theirs and not answer.code)
 

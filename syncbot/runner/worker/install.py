@@ -32,24 +32,29 @@ _PLAIN_WORD = re.compile(r"[\w./][^;@]*[\w\]*./]|[\w.]")
 def install(space: Workspace, job: Job, python: Path) -> dict[str, str]:
     """Returns the variables that activate it."""
     venv = space.root / "venv"
-    settings = for_install(space.environ)
+    wanted = for_install(space.environ) | dict(job.env)
     arguments = requirements(job.install, space.checkout)
-    env = {**space.env, **settings, **job.env, "UV_CACHE_DIR": str(space.cache / "uv"), "UV_LINK_MODE": "copy"}
+    env = {**space.env, **wanted, "UV_CACHE_DIR": str(space.cache / "uv"), "UV_LINK_MODE": "copy"}
     installer = _Installer(space, env, job.timeout_seconds)
-    if settings.get("PIP_NO_INDEX", "").lower() in ("1", "true", "yes", "on"):
+    if wanted.get("PIP_NO_INDEX", "").lower() in ("1", "true", "yes", "on"):
         arguments = ["--no-index", *arguments]
     command = ["pip", "install", "--python", str(venv), *arguments]
     # Unpinned requirements move on once a week.
     week = int(time.time() // folders.WEEK)
     named = _named_files(arguments, space.checkout)
-    key = json.dumps([str(python.resolve()), python.stat().st_mtime, arguments, named, settings, week], sort_keys=True)
+    key = json.dumps([str(python.resolve()), python.stat().st_mtime, arguments, named, sorted(wanted.items()), week])
     cached = space.cache / "environments" / hashlib.sha256(key.encode()).hexdigest()[:24]
 
     with _locked(cached, space):
         if fresh := not (cached / "pyvenv.cfg").exists():
             space.line.log.note(f"building an environment for {python}")
             installer.must("venv", "--quiet", "--relocatable", "--no-project", "--python", str(python), str(venv))
-            installer.must(*command, "--compile-bytecode")
+            # While the index is down, what uv has cached will do.
+            first = installer.run(*command, "--compile-bytecode")
+            if first.code and installer.run(*command, "--compile-bytecode", "--offline", quiet=True).code == 0:
+                space.line.log.note("the index failed, so the packages came from uv's cache")
+            else:
+                installer.check(first)
             _keep(venv, cached, installer)
     if not fresh:
         space.line.log.note(f"using the cached environment for {python}")
@@ -87,7 +92,9 @@ class _Installer:
         return self.space.run([uv(), "--no-python-downloads", "--no-progress", *args], self.env, self.timeout, quiet)
 
     def must(self, *args: str) -> None:
-        ran = self.run(*args)
+        self.check(self.run(*args))
+
+    def check(self, ran: Ran) -> None:
         if ran.code is None:
             raise Halt(JobOutcome.TIMED_OUT, f"the install took more than {self.timeout / 60:g} minutes")
         if ran.code:

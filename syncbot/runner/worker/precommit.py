@@ -13,6 +13,7 @@ from syncbot.model.jobs import HookOutcome
 from syncbot.runner.variables import for_install
 from syncbot.runner.worker.workspace import Ran, Workspace
 
+CONFIG = ".pre-commit-config.yaml"
 # Half of what the smallest common ARG_MAX leaves for arguments.
 _BYTES_OF_NAMES = 1 << 19
 _VERDICT = re.compile(r"^.*\.{3}(Passed|Failed|(?:\(no files to check\))?Skipped)$", re.MULTILINE)
@@ -71,7 +72,7 @@ class PreCommit:
         return Answer(worst.outcome, "\n".join(filter(None, (answer.output for answer in answers))), worst.code)
 
     def _write(self, config: str) -> str:
-        path = self.space.root / ".pre-commit-config.yaml"
+        path = self.space.root / CONFIG
         path.write_bytes(config.encode(errors="surrogateescape"))
         return str(path)
 

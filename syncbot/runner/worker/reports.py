@@ -10,15 +10,19 @@ from typing import TYPE_CHECKING
 from syncbot.errors import BadInput
 from syncbot.formats.junit import MAX_MESSAGE, Cases, is_junit, read_junit
 from syncbot.model.coverage import Coverage
-from syncbot.model.jobs import Failure, Tally
+from syncbot.model.jobs import Failure, JobOutcome, Tally
 from syncbot.runner.task import JobWork
+from syncbot.runner.worker.workspace import Halt
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 Stamp = tuple[int, int, int]
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_PYTEST_SUMMARY = re.compile(r"^=* ?((?:\d+ [a-z ]+, )*\d+ [a-z ]+|no tests ran) in [\d.]+s\b", re.MULTILINE)
+_PYTEST_SUMMARY = re.compile(
+    r"^=* ?((?:[1-9]\d* [a-z ]+, )*[1-9]\d* [a-z ]+|no tests ran) in [\d.]+s\b",
+    re.MULTILINE,
+)
 _PYTEST_FAILURE = re.compile(r"^(?:FAILED|ERROR) ([^\s\[]+(?:\[.*?\])?)(?: - (.*))?$", re.MULTILINE)
 
 
@@ -75,7 +79,9 @@ def printed_tally(output: str) -> Tally | None:
         sum(counts.get(word, 0) for word in words)
         for words in (("passed", "xpassed"), ("failed", "error", "errors"), ("skipped", "xfailed"))
     )
-    return Tally(passed, failed, skipped) if summaries else None
+    # Other tools print lines such as "3 files checked in 0.5s".
+    is_pytests = passed or failed or skipped or "deselected" in counts or "no tests ran" in summaries
+    return Tally(passed, failed, skipped) if is_pytests else None
 
 
 def printed_failures(output: str) -> tuple[Failure, ...]:
@@ -102,4 +108,7 @@ def _with_coverage(
 def _spec(patterns: Sequence[str]) -> "GitIgnoreSpec":
     from pathspec import GitIgnoreSpec
 
-    return GitIgnoreSpec.from_lines(re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in patterns)
+    try:
+        return GitIgnoreSpec.from_lines(re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in patterns)
+    except (re.error, ValueError) as error:
+        raise Halt(JobOutcome.ERRORED, f"`reports` has a pattern that is not valid: {error}") from None
