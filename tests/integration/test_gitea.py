@@ -113,3 +113,26 @@ def test_an_outsiders_pull_request_is_checked_once_approved(gitea, forge, fork, 
     assert "Coverage Diff" in ours["body"]
     assert states(forge, head)["syncbot"] == "success"
     assert bot.check("--open-prs").json["checks"] == []
+
+
+def test_ready_pull_requests_land_in_order_and_show_as_merged(gitea, forge, fork, bot):
+    forge.call("PATCH", "", has_pull_requests=True, allow_manual_merge=True, autodetect_manual_merge=True)
+    label = forge.call("POST", "labels", name="pull ready", color="#00aa00")["id"]
+    forge.commit(fork, "acme", {CONFIG: "jobs: {unit: {run: '! (test -e oil && test -e water)'}}"})
+    forge.call("POST", "forks", "outsider", name=forge.name)
+    for branch in ("oil", "water", "last"):
+        head = forge.commit(fork, "outsider", {branch: "1"}, branch)
+        number = forge.call("POST", "pulls", "outsider", head=f"outsider:{branch}", base="main", title=branch)["number"]
+        forge.call("POST", f"issues/{number}/labels", labels=[label])
+        forge.call("POST", f"pulls/{number}/reviews", event="APPROVED", commit_id=head)
+    bot.env |= gitea.env("acme")
+    ran = bot.run("land", *bot.options, "--json")
+    assert [check["outcome"] for check in ran.json["checks"]] == ["landed", "failed", "landed"], bot.report
+    assert fork.files(forge.landed_tree()) == [CONFIG, "README.md", "last", "oil"]
+    assert eventually(lambda: [forge.get(f"pulls/{number}")["merged"] for number in (1, 2, 3)] == [True, False, True])
+    [comment] = forge.get("issues/2/comments")
+    assert "Out of line" in comment["body"]
+
+    bot.check("--open-prs")
+    forge.call("POST", "issues/2/comments", body="/syncbot run")
+    assert [len(bot.check("--open-prs").json["checks"]) for _ in range(2)] == [1, 0]
