@@ -1,5 +1,6 @@
 """The entry point: the table of commands, and the one place where errors become exit codes."""
 
+import gc
 import importlib
 import io
 import os
@@ -53,6 +54,8 @@ def syncbot() -> None:
 
 
 def main() -> NoReturn:
+    # Searching for cycles among freshly imported modules, and again at exit, is a sixth of an idle run.
+    gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -60,7 +63,9 @@ def main() -> NoReturn:
         # Under nohup a hang-up is ignored, and stays so.
         if signal.getsignal(request_to_stop) is signal.SIG_DFL:
             signal.signal(request_to_stop, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
 
 
 def run(arguments: list[str]) -> int:

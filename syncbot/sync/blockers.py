@@ -38,7 +38,7 @@ def diverged(bench: Workbench, commit: CommitId, patches: tuple[CommitId, ...]) 
     return Blocker(Reason.DIVERGED, message, commit, (), patches, ways)
 
 
-def rewritten(bench: Workbench, withdrawn: CommitId) -> Blocker:
+def rewritten(bench: Workbench, withdrawn: CommitId, has_sync_branch: bool) -> Blocker:
     target = bench.target
     message = (
         f"Upstream's {_short(target.upstream_ref)} was rewritten or rewound: it is at {target.upstream_tip[:8]} and no"
@@ -52,6 +52,7 @@ def rewritten(bench: Workbench, withdrawn: CommitId) -> Blocker:
             f"bring {target.branch} in line by hand, then: "
             f'git commit --allow-empty -m "Follow upstream\'s new history" --trailer "{trailer}"',
         ),
+        *[Way("Or, if only the sync branch has it", f"delete the branch syncbot/{target.name}")] * has_sync_branch,
         _reset(),
     )
     return Blocker(Reason.REWRITTEN, message, ways_out=ways)

@@ -22,19 +22,15 @@ class Cursor:
 
     def claims(self, commits: Sequence[Commit]) -> dict[CommitId, CommitId]:
         """The upstream commit that each claims, oldest first. It may be one that upstream has since withdrawn."""
-        written = [(commit, self._written(commit)) for commit in commits]
-        is_renamed = not any(claim.sync == self._name for _, claims in written for claim in claims)
-        # Until syncbot has made a commit, an unknown id in a bare trailer is Copybara's word for a withdrawn commit.
-        trusts_unknown = is_renamed and self._bench.target.rule.strategy == "replay"
         found: dict[CommitId, CommitId] = {}
-        for commit, claims in written:
-            known = [claim.commit for claim in claims if self._is_known(commit, claim, is_renamed)]
-            unknown = [claim for claim in claims if claim.commit not in self._bench.upstream]
-            if trusts_unknown and not known and (found or not self._bench.target.start):
-                unknown = [claim for claim in unknown if not claim.sync and self._touches(commit)]
-            else:
-                unknown = [claim for claim in unknown if claim.sync == self._name]
-            if withdrawn := [claim.commit for claim in unknown if claim.commit not in self._upstreams_own]:
+        # Before the first trailer in this sync's name, it may have had another, or been Copybara's job.
+        is_early = True
+        for commit in commits:
+            claims = self._written(commit)
+            is_early &= not any(claim.sync == self._name for claim in claims)
+            known = [claim.commit for claim in claims if self._is_known(commit, claim, is_early)]
+            is_copybaras = is_early and not known and (bool(found) or not self._bench.target.start)
+            if withdrawn := [claim.commit for claim in claims if self._is_withdrawn(commit, claim, is_copybaras)]:
                 found[commit.id] = withdrawn[-1]
             elif known:
                 found[commit.id] = self._bench.upstream.newest(known)
@@ -80,10 +76,17 @@ class Cursor:
             ]
         return claims
 
-    def _is_known(self, commit: Commit, claim: Claim, is_renamed: bool) -> bool:
+    def _is_known(self, commit: Commit, claim: Claim, is_early: bool) -> bool:
         if claim.commit not in self._bench.upstream:
             return False
-        return claim.sync in ("", self._name) or (is_renamed and self._touches(commit))
+        return claim.sync in ("", self._name) or (is_early and self._touches(commit))
+
+    def _is_withdrawn(self, commit: Commit, claim: Claim, is_copybaras: bool) -> bool:
+        if claim.commit in self._bench.upstream:
+            return False
+        is_import = is_copybaras and self._bench.target.rule.strategy == "replay" and not claim.sync
+        is_ours = claim.sync == self._name or (is_import and self._touches(commit))
+        return is_ours and claim.commit not in self._upstreams_own
 
     def _touches(self, commit: Commit) -> bool:
         """Whether the commit changes the files that this sync imports."""

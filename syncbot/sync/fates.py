@@ -31,7 +31,9 @@ class Fates:
         for mark in self._ledger.marks:
             if mark.essential:
                 self._living[mark.patch].append(mark)
-        drops = (value for commit in history.commits for value in trailers.values(commit.message, trailers.DROP))
+        # A replayed message is upstream's, which has no say in this.
+        messages = (commit.message for commit in history.commits if not commit.by_bot)
+        drops = (value for message in messages for value in trailers.values(message, trailers.DROP))
         self._dropped = tuple(name.lower() for value in drops for name in re.findall(r"\b[0-9a-fA-F]{7,40}\b", value))
 
     def patches(self, conflicting: Collection[CommitId] = ()) -> tuple[Patch, ...]:

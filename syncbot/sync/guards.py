@@ -14,7 +14,7 @@ def obstacle(situation: Situation, last_seen: CommitId | None) -> Blocker | None
         return None
     withdrawn = _withdrawn(situation, last_seen)
     if withdrawn and bench.target.rule.strategy != "reset":
-        return blockers.rewritten(bench, withdrawn)
+        return blockers.rewritten(bench, withdrawn, has_sync_branch=bool(situation.person))
     # With nothing of upstream's in the way, a replay can begin at its first commit.
     has_room = bench.trees.find(situation.ours, bench.view.into) is None or situation.ours == EMPTY_TREE
     if not history.position.held and not withdrawn and not (bench.target.rule.strategy == "replay" and has_room):

@@ -91,16 +91,17 @@ class Ledger:
         self._close(
             inquest.hand_over(doubtful, new, self.marks), End(Fate.LOST if is_loss else Fate.SUPERSEDED, shift.commit)
         )
-        if not shift.since.held:
-            # The first import: the fork's other files, and those of upstream's that it left out, are no patch.
-            new = {
-                path: bag
-                for path, bag in new.items()
-                if all(self._trees.file(t, path) for t in (shift.after, shift.theirs))
-            }
+        new = {path: change for path, change in new.items() if self._is_authored(shift, path)}
         _cancel_relocations(new)
         if any(not lines.is_blank(line) for change in new.values() for line in change):
             self._open(shift, new)
+
+    def _is_authored(self, shift: Shift, path: str) -> bool:
+        """An import is no patch for the files that it leaves out, nor the first one for the fork's other files."""
+        if not shift.commit or len(shift.commit.parents) > 1:
+            return True
+        before, after, theirs = (self._trees.file(tree, path) for tree in (shift.before, shift.after, shift.theirs))
+        return bool(before or after) if shift.since.held else bool(after and theirs)
 
     def _open(self, shift: Shift, new: dict[str, Bag]) -> None:
         if not shift.commit:

@@ -85,19 +85,19 @@ def follow(
             lookalikes = (fit for fit in hunk.fits(path, old) if (fit.path, fit.start) != (hunk.path, hunk.start))
             best_lookalike[index] = max([best_lookalike[index], *(len(hunk.evidence(fit)) for fit in lookalikes)])
             found[index] += hunk.fits(path, new)
-    moves = []
+    moves: dict[_Hunk, _Fit] = {}
     for hunk, fits, bar in zip(hunks, found, best_lookalike, strict=True):
         match [fit for fit in fits if len(hunk.evidence(fit)) > bar]:
             case [fit] if fit.path != hunk.path and hunk.is_anchored(fit):
                 if _has_left(hunk.evidence(fit), trees.lines(changes[hunk.path].new)):
-                    moves.append((hunk, fit))
+                    moves[hunk] = fit
     if not moves:
         return None
-    stay = _patched(trees, base, [(hunk.path, hunk.start, hunk) for hunk in hunks if hunk not in dict(moves)])
-    arrive = _patched(trees, theirs, [(fit.path, fit.start, hunk) for hunk, fit in moves])
+    stay = _patched(trees, base, [(hunk.path, hunk.start, hunk) for hunk in hunks if hunk not in moves])
+    arrive = _patched(trees, theirs, [(fit.path, fit.start, hunk) for hunk, fit in moves.items()])
     if stay is None or arrive is None:
         return None
-    left = {hunk.path: stay.get(hunk.path, changes[hunk.path].old) for hunk, _ in moves}
+    left = {hunk.path: stay.get(hunk.path, changes[hunk.path].old) for hunk in moves}
     return trees.edit(ours, left), trees.edit(theirs, arrive)
 
 

@@ -1,6 +1,6 @@
 """From the tips of upstream and the fork to a candidate. It writes only objects, and always the same ones."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from syncbot.errors import BadInput
@@ -67,8 +67,10 @@ def _conclude(situation: Situation, built: Built) -> Prepared:
     after = history.position if built.head == situation.onto else before
     if route.stops:
         after = upstream.advance(history.position, route.stops[-1].commit)
-    if blocker and blocker.reason is Reason.UNRELATED:
-        return Prepared(None, Advance(remaining=len(upstream.steps(after)), blocker=blocker))
+    if blocker and blocker.reason in (Reason.UNRELATED, Reason.REWRITTEN):
+        # How far behind the fork is has no meaning until a person says where it stands.
+        patches = situation.fates(route).patches() if blocker.reason is Reason.REWRITTEN else ()
+        return Prepared(None, Advance(blocker=blocker, patches=patches))
 
     fates = situation.fates(route)
     hit = fates.hit_by(route.conflict.merged) if route.conflict else ()
@@ -85,6 +87,14 @@ def _conclude(situation: Situation, built: Built) -> Prepared:
         remaining=len(upstream.steps(after)),
         blocker=blocker,
         patches=patches,
-        notes=built.notes,
+        notes=(*built.notes, *(_notes(situation) if candidate else ())),
     )
     return Prepared(candidate, advance, built.backups, unresolved)
+
+
+def _notes(situation: Situation) -> Iterator[str]:
+    bench = situation.bench
+    if situation.person:
+        yield f"This builds on {bench.describe(situation.person)}, which was pushed to syncbot/{bench.target.name}."
+    for found in situation.history.newly_found[-1:]:
+        yield f"By its content, {bench.describe(found.last)} is a sync up to upstream's {found.upstream[:8]}."

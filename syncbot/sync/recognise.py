@@ -56,13 +56,11 @@ class Recogniser:
 
     def is_copy(self, commit: Commit, position: Position) -> bool:
         """Whether it looks like an upstream commit that was rebased."""
-        if self._identities is None:
+        if self._identities is None and position.held:
             upstream = self._bench.upstream
-            untaken = upstream.ancestors(upstream.tips) - upstream.ancestors(position.held) if position.held else ()
-            if not untaken:
-                return False
+            untaken = upstream.ancestors(upstream.tips) - upstream.ancestors(position.held)
             self._identities = {(each.author, each.subject) for each in map(self._bench.objects.commit, untaken)}
-        return (commit.author, commit.subject) in self._identities
+        return (commit.author, commit.subject) in (self._identities or ())
 
     def find(self, run: Sequence[Commit], position: Position, are_copies: bool) -> Found | None:
         bench, start = self._bench, self._bench.tree(run[0].parent)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 from syncbot.git.trees import Node
 from syncbot.model.history import CommitId, TreeId
@@ -62,6 +63,12 @@ class Situation:
 
     def walk(self) -> Route:
         return walk.walk(self.bench, self.history.position, self.ours, self.steps)
+
+    def news(self, route: Route) -> list[Stop]:
+        """The stops that change what the rule takes from upstream, even if a patch had made that change already."""
+        states = [(self.ours, self.bench.base(self.history.position, stop.commit)) for stop in route.stops[:1]]
+        states += [(stop.tree, self.bench.theirs(stop.commit)) for stop in route.stops]
+        return [stop for stop, (old, new) in zip(route.stops, pairwise(states), strict=True) if old != new]
 
     def whole(self, tree: TreeId) -> TreeId:
         """A merged tree, with the kept paths put back."""

@@ -93,7 +93,7 @@ class Upstream:
             return self._objects.commit(held[0]).tree
         if len(held) == 1 and held[0] in self._line and commit in self._line:
             return self._objects.commit(min(held[0], commit, key=self._line.__getitem__)).tree
-        if len(held) == 1 and held[0] in self._parents[commit]:
+        if held[0] in self._parents[commit] and 1 in (len(held), len(self._parents[commit])):
             return self._objects.commit(held[0]).tree
         return self._merger.common_tree(commit, *held)
 

@@ -84,10 +84,11 @@ def _step(bench: Workbench, position: Position, ours: TreeId, steps: Sequence[Co
     for commit in steps:
         theirs = bench.theirs(commit)
         stuck_for += bool(conflict)
-        may_skip = stuck_for > _STEPS_TRIED_ANYWAY and commit != steps[-1]
-        if may_skip and any((path, bench.trees.find(theirs, path)) in hopeless for path in suspects):
+        is_long_shot = stuck_for > _STEPS_TRIED_ANYWAY and commit != steps[-1]
+        if is_long_shot and any((path, bench.trees.find(theirs, path)) in hopeless for path in suspects):
             continue
-        merged = carry(bench, bench.base(position, commit), ours, theirs)
+        sides = bench.base(position, commit), ours, theirs
+        merged = bench.merger.merge(*sides) if is_long_shot else carry(bench, *sides)
         if merged.clean:
             position, ours = bench.upstream.advance(position, commit), merged.tree
             stops.append(Stop(commit, ours))

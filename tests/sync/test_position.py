@@ -120,7 +120,10 @@ def test_a_renamed_sync_keeps_its_position(rig, upstream):
     rig.rule["name"], rig.last_seen = "renamed", None
     upstream.commit({"a": "2"})
 
-    assert len(rig.sync().advance.taken) == 1
+    first = rig.propose()
+
+    assert len(first.advance.taken) == 1
+    assert rig.prepare() == first
 
 
 @pytest.mark.parametrize(
@@ -154,8 +157,9 @@ def test_a_backport_of_later_commits_does_not_skip_the_earlier(rig, upstream, fo
     assert "small" in fork.files()
 
 
-def test_a_patch_that_upstream_takes_next_is_upstreamed_on_every_run(rig, upstream, fork):
-    rig.begin({"a": "0\n"})
+@pytest.mark.parametrize("strategy", ["merge", "squash", "replay"])
+def test_a_patch_that_upstream_takes_next_is_upstreamed_on_every_run(rig, upstream, fork, strategy):
+    rig.begin({"a": "0\n"}, strategy=strategy)
     fork.commit({"a": "1\n"}, "Fix")
     upstream.commit({"a": "1\n"})
 

@@ -6,10 +6,9 @@ from syncbot.sync.situation import Built, Situation
 
 def build(situation: Situation) -> Built:
     objects, route = situation.bench.objects, situation.walk()
-    head, tree = situation.onto, situation.ours
-    for stop in route.stops:
-        if stop.tree != tree:
-            original, tree = objects.commit(stop.commit), stop.tree
-            message = trailers.append(original.message, situation.trailers(stop.commit, head == situation.onto))
-            head = objects.write_commit(situation.whole(tree), [head] if head else [], message, original)
+    head = situation.onto
+    for stop in situation.news(route):
+        original = objects.commit(stop.commit)
+        message = trailers.append(original.message, situation.trailers(stop.commit, is_first=head == situation.onto))
+        head = objects.write_commit(situation.whole(stop.tree), [head] if head else [], message, original)
     return Built(head, route)
