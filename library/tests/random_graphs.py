@@ -30,7 +30,9 @@ def random_graph(seed, scale=1.0):
 
     def value(depth):
         choices = ["param", "param", "stat", "array", "static", "shared"]
-        choice = rng.choice(choices + ["box", "list", "dict", "tuple", "pair", "record", "frozen", "List", "Dict"] * depth)
+        choice = rng.choice(
+            choices + ["box", "list", "dict", "tuple", "pair", "record", "frozen", "List", "Dict"] * depth
+        )
         count = rng.randint(0, 3)
         if choice in ("box", "dict", "Dict"):
             node = keep({"box": Box, "dict": dict, "Dict": nnx.Dict}[choice]())

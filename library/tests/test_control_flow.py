@@ -160,7 +160,11 @@ CARRY_STATS = nnx.StateAxes({nnx.BatchStat: Carry, ...: 0})
 @pytest.mark.parametrize(
     ("body", "axes", "message"),
     [
-        (lambda m, x: Counter(XS), {"out_axes": Carry}, r"references must be the same.*args\[0\] became another Counter"),
+        (
+            lambda m, x: Counter(XS),
+            {"out_axes": Carry},
+            r"references must be the same.*args\[0\] became another Counter",
+        ),
         (change_then_replace, {"out_axes": Carry}, r"args\[0\]\.w is changed in place and then replaced"),
         (lambda m, x: (m, m), {}, "reached as both Carry and 0"),
         (lambda m, x: m, {}, "out_axes has 2 entries"),

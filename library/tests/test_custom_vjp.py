@@ -53,7 +53,7 @@ def test_nondiff_arguments_reach_the_rule_even_when_traced():
 
     def bwd(activation, gain, _, cotangents):
         (model_g,), y_g = cotangents
-        assert list(model_g) == ["a"]
+        assert list(model_g) == ["a", "b"]
         return ({"a": activation(-gain) * y_g},)
 
     Model.product.defvjp(lambda *args: (Model.product(*args), None), bwd)

@@ -156,7 +156,9 @@ def test_shardings_apply_variable_by_variable(several_devices):
         y = step(model, "static", np.ones(2))
     assert (y.sharding, model.calls.sharding) == (whole, split)
     assert_close(model.calls, [2, 2])
-    made = nnx.jit(lambda: Counter([1.0, 2.0]), out_shardings=nnx.StateSharding(nnx.State({"w": split, "calls": whole})))()
+    made = nnx.jit(
+        lambda: Counter([1.0, 2.0]), out_shardings=nnx.StateSharding(nnx.State({"w": split, "calls": whole}))
+    )()
     assert (made.w.sharding, made.calls.sharding) == (split, whole)
     assert nnx.jit(lambda m: m, out_shardings=split)(made).calls.sharding == split
 

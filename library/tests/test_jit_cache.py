@@ -56,7 +56,17 @@ def make_model():
 
 def summary(m):
     """Depends on everything in the model, and on the type of its statics."""
-    statics = [m.scale, m.w.gain, m.v.get_metadata(), m.table, m.record.label, m.config, m.space, m.tags, m.by_value.axis]
+    statics = [
+        m.scale,
+        m.w.gain,
+        m.v.get_metadata(),
+        m.table,
+        m.record.label,
+        m.config,
+        m.space,
+        m.tags,
+        m.by_value.axis,
+    ]
     shape = [list(vars(m)), type(m.v).__name__, m.v is m.w, getattr(m.layers[0], "factor", 1), type(m.bare) is float]
     leaves = [m.w, m.v, m.bare, *(layer.w for layer in m.layers), *m.heads.values(), m.record.item]
     text = sum(place * ord(letter) for place, letter in enumerate(repr([statics, shape]))) % 10_007
@@ -107,7 +117,13 @@ def test_tying_and_untying_alike_layers_is_seen():
         return layers[1].w[...]
 
     function, one, two = nnx.jit(bump_first), Counter(), Counter()
-    assert [function(layers) for layers in ([one, two], [one, two], [two, two], [two, two], [one, two])] == [2, 2, 3, 4, 4]
+    assert [function(layers) for layers in ([one, two], [one, two], [two, two], [two, two], [one, two])] == [
+        2,
+        2,
+        3,
+        4,
+        4,
+    ]
 
 
 def test_a_static_that_comes_to_hide_a_variable_is_refused():
@@ -152,7 +168,14 @@ def test_equal_models_compile_once():
 
 def test_many_modes_each_compile_once():
     function, traces = counted(lambda m: m.mode)
-    assert [function(Box(mode=mode)) for mode in [0, 1, 0, 1, *range(6), *range(6)]] == [0, 1, 0, 1, *range(6), *range(6)]
+    assert [function(Box(mode=mode)) for mode in [0, 1, 0, 1, *range(6), *range(6)]] == [
+        0,
+        1,
+        0,
+        1,
+        *range(6),
+        *range(6),
+    ]
     assert len(traces) == 6
 
 

@@ -48,6 +48,10 @@ def test_axes_may_be_nested_and_keywords_are_mapped():
     assert_close(broadcast["n"], [1, 1])
 
 
+def test_an_argument_passed_by_keyword_has_the_axis_of_its_position():
+    assert_close(nnx.scan(lambda a, b, c=1: a * b * c, in_axes=1, out_axes=0)(XS[None], b=XS[None]), [[1], [9]])
+
+
 def test_a_variable_made_under_vmap_takes_its_modules_axis():
     model = Box(w=param(np.ones((3, 2))))
     nnx.vmap(lambda m: m.sow(nnx.Intermediate, "seen", m.w[...]), in_axes=1)(model)

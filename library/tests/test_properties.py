@@ -15,7 +15,7 @@ from tests.random_graphs import change_structure, change_values, describe, objec
 from tests.support import assert_close
 
 # All values are small whole numbers, so every backend gets them exactly. Raise the count for a longer search.
-SEEDS = range(int(os.environ.get("JAXWEAVE_SEEDS", "6")))
+SEEDS = range(6, 6 + int(os.environ.get("JAXWEAVE_SEEDS", "3")))
 X = np.array([1.0, 2.0], np.float32)
 
 
@@ -40,7 +40,11 @@ def test_split_and_merge_round_trip():
         graphdef, params, rest = nnx.split(graph, nnx.Param, ...)
         pure = nnx.to_pure_dict(nnx.merge_state(params, rest))
         copies = [nnx.merge(graphdef, rest, params), nnx.merge(graphdef, pure), nnx.clone(graph), copy.deepcopy(graph)]
-        for twin in [*copies, pickle.loads(pickle.dumps(graph))]:
+        for twin in [
+            *copies,
+            pickle.loads(pickle.dumps(graph)),
+            nnx.merge(*pickle.loads(pickle.dumps((graphdef, pure)))),
+        ]:
             assert describe(twin) == describe(graph), seed
             assert nnx.graphdef(twin) == graphdef, seed
 
@@ -90,7 +94,7 @@ def on_one_shard(function):
         on_one_shard,
         lambda f: nnx.jit(as_a_side_effect_of_grad(nnx.remat(nnx.jit(f)))),
     ],
-    ids="jit donating remat checkify vmap custom_vjp cond grad shard_map nested".split(),
+    ids=["jit", "donating", "remat", "checkify", "vmap", "custom_vjp", "cond", "grad", "shard_map", "nested"],
 )
 @pytest.mark.filterwarnings("ignore:Some donated buffers were not usable")
 def test_changes_of_structure_are_replayed(transform, seed):

@@ -142,7 +142,8 @@ def _flatten_with_keys(node: Pytree | _Container) -> tuple[list[tuple[Any, Any]]
         entries = node.items if isinstance(node.items, dict) else dict(enumerate(node.items))
     keys = tuple(entries)
     dynamic = tuple(keys[slot] for slot in sorted_slots(keys) if keys[slot] in marks or is_data(entries[keys[slot]]))
-    statics = tuple((key, entries[key]) for key in keys if key not in dynamic)
+    static = entries.keys() - dynamic
+    statics = tuple((key, entries[key]) for key in keys if key in static)
     return [(_jax_key(cls, key), _for_jax(entries[key])) for key in dynamic], Static((cls, keys, dynamic, statics))
 
 

@@ -79,9 +79,17 @@ class _Reader:
         if id(value) in self._open:
             return "cycle", self._open.index(id(value))
         self._open.append(id(value))
-        key = cls, self._contents(value)
-        self._open.pop()
-        return key
+        try:
+            return cls, self._contents(value)
+        finally:
+            self._open.pop()
+
+    def _bound(self, value: Any) -> Hashable:
+        """A partial may hold a Module, as a closure may. It is then captured, and known by its identity."""
+        try:
+            return self.read(value)
+        except NotStaticError:
+            return Same(value)
 
     def _each(self, values: Iterable[Any]) -> Hashable:
         return tuple(map(self.read, values))
@@ -106,7 +114,7 @@ class _Reader:
             return self._each((value.node_data(), *value.children()))
         if cls is functools.partial:
             parts = (value.func, *value.args, *value.keywords.values())
-            return tuple(value.keywords), self._each(map(pin, parts))
+            return tuple(value.keywords), tuple(map(self._bound, parts))
         if isinstance(value, frozenset):
             return frozenset(map(self.read, value))
         if isinstance(value, np.generic):

@@ -214,7 +214,11 @@ def _written(old: Any, index: Any, value: Any) -> Any:
     if isinstance(old, jax.Array) or (isinstance(old, np.ndarray) and isinstance(value, jax.Array)):
         if index is ... and isinstance(value, jax.Array) and jax.typeof(value) == jax.typeof(old):
             return value
-        return jnp.asarray(old).at[index].set(value)
+        old = jnp.asarray(old)
+        # A Python int that a transform made an array of must take a float, as it would have outside.
+        if jax.typeof(old).weak_type and old.dtype.kind == "i" and jnp.issubdtype(jnp.result_type(value), jnp.inexact):
+            old = old.astype(jnp.result_type(value))
+        return old.at[index].set(value)
     if index is ... and not isinstance(old, np.ndarray):
         return value
     new = old.copy()

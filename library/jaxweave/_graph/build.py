@@ -6,8 +6,9 @@ from typing import Any, cast
 from jaxweave._core.levels import current_level
 from jaxweave._core.variable import MISSING, new_variable
 from jaxweave._graph.flatten import Graph
-from jaxweave._graph.graphdef import GraphDef, Layout
+from jaxweave._graph.graphdef import GraphDef
 from jaxweave._graph.kinds import VARIABLE, Branch
+from jaxweave._graph.layout import Layout
 
 
 def new_pool(graphdef: GraphDef[Any]) -> list[Any]:

@@ -48,7 +48,7 @@ class _Callable(Branch):
         return function
 
 
-CALLABLE = _Callable("callable")
+CALLABLE = _Callable("CALLABLE")
 
 
 def _cell_contents(cell: types.CellType) -> Any:

@@ -4,8 +4,9 @@ from typing import Any
 
 from jaxweave._core.paths import spell
 from jaxweave._graph.callables import CALLABLE
-from jaxweave._graph.graphdef import GraphDef, Node
+from jaxweave._graph.graphdef import GraphDef
 from jaxweave._graph.kinds import VARIABLE
+from jaxweave._graph.layout import Node
 
 
 def difference(first: GraphDef[Any], second: GraphDef[Any]) -> str | None:

@@ -1,19 +1,20 @@
 """Walks live objects, without recursion, into a GraphDef and a pool."""
 
 import enum
-from collections.abc import Container, Hashable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxweave._core.levels import Reference
-from jaxweave._core.marks import MARKS, Marked
+from jaxweave._core.marks import MARKS
 from jaxweave._core.paths import Key, sorted_slots
-from jaxweave._core.statics import ATOMS, NotStaticError, Static, fingerprint, pin
+from jaxweave._core.statics import Static, pin
 from jaxweave._core.variable import raw
 from jaxweave._graph.callables import CALLABLE, CALLABLE_TYPES, reaches
-from jaxweave._graph.graphdef import GraphDef, Layout, Node, intern_layout
+from jaxweave._graph.graphdef import GraphDef, new_graphdef
 from jaxweave._graph.kinds import ARRAY, OBJECT, STATIC, TUPLE, VALUE, VARIABLE, Branch, Kind, kind_of
+from jaxweave._graph.layout import Layout, Node
 
 _ARRAY_NODE = Node(ARRAY, None, None, (), ())
 _VALUE_NODE = Node(VALUE, None, None, (), ())
@@ -150,24 +151,8 @@ class _Walk:
         return len(self.nodes) - 1
 
     def finish(self) -> Graph:
-        layout = intern_layout(
-            tuple([(kind, cls, aux, keys, tuple(refs)) for kind, cls, aux, keys, refs in self.nodes])
-        )
-        fingerprints: list[Any] = []
-        volatile = []
-        known: dict[int, tuple[Hashable, bool]] = {}
-        for position, value in enumerate(self.statics):
-            if type(value) in ATOMS:
-                fingerprints.append((type(value), value))
-                continue
-            if id(value) not in known:
-                known[id(value)] = _checked_fingerprint(value, layout, ~position)
-            key, can_change = known[id(value)]
-            fingerprints.append(key)
-            if can_change:
-                volatile.append(position)
-        graphdef: GraphDef[Any] = GraphDef(layout, self.statics, tuple(fingerprints), tuple(volatile))
-        return Graph(graphdef, self.objects + self.statics[::-1])
+        rows = tuple([(kind, cls, aux, keys, tuple(refs)) for kind, cls, aux, keys, refs in self.nodes])
+        return Graph(new_graphdef(rows, self.statics), self.objects + self.statics[::-1])
 
 
 def is_traceable(value: Any) -> bool:
@@ -182,16 +167,3 @@ def _is_value(value: Any, loose: bool, marked: bool) -> bool:
 def _marked_slots(keys: Sequence[Key], values: Sequence[Any]) -> set[int]:
     marks = values[keys.index(MARKS)]
     return {slot for slot, key in enumerate(keys) if key in marks}
-
-
-def _checked_fingerprint(value: Any, layout: Layout, ref: int) -> tuple[Hashable, bool]:
-    if isinstance(value, Marked):
-        where = layout.describe(ref)
-        raise ValueError(f"data() or static() is inside a container at {where}. Mark the attribute itself.")
-    try:
-        return fingerprint(value)
-    except NotStaticError as error:
-        raise ValueError(
-            f"The {type(value).__name__} at {layout.describe(ref)} cannot be static: {error}. "
-            "Keep state in a Module, list, tuple or dict, or in a class that is registered as a pytree."
-        ) from None

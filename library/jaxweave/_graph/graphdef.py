@@ -1,156 +1,20 @@
-"""GraphDef: everything about a graph except its arrays, as a flat table.
-
-Nodes are numbered in the order of a walk by sorted keys. A *ref* is the number of a node or, if negative, `~k` for the
-k-th static value. So with a *pool*, the list of a graph's nodes followed by its statics in reverse, `pool[ref]` is the
-object in either case.
-"""
+"""GraphDef: everything about a graph except its arrays."""
 
 from __future__ import annotations
 
 import collections
-import functools
 import threading
 import weakref
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Generic, TypeVar
 
 import jax
 
-from jaxweave._core.paths import Key, Path, sorted_slots, spell
-from jaxweave._graph.callables import CALLABLE
-from jaxweave._graph.kinds import VARIABLE, Branch, Kind
+from jaxweave._core.marks import Marked
+from jaxweave._core.statics import ATOMS, NotStaticError, fingerprint
+from jaxweave._graph.layout import Layout, Node
 
 A = TypeVar("A")
-
-
-class Node(NamedTuple):
-    kind: Kind
-    cls: Any
-    aux: int | None  # The ref of the node's own static data, such as a Variable's metadata, if it has any.
-    keys: Sequence[Key]
-    children: Sequence[int]
-
-    def uses(self) -> Sequence[int]:
-        """The refs that the node is made from."""
-        return self.children if self.aux is None else (self.aux, *self.children)
-
-
-class Layout:
-    """The nodes of a graph, without its values. Graphs that differ only in values share one Layout object."""
-
-    def __init__(self, nodes: tuple[Node, ...]) -> None:
-        self.nodes = nodes
-        self.root = 0 if nodes else ~0
-        self.leaves = tuple(ref for ref, node in enumerate(nodes) if not isinstance(node.kind, Branch))
-        self.variables = tuple(ref for ref in self.leaves if nodes[ref].kind is VARIABLE)
-        self.cache: dict[object, Any] = {}  # For what other modules derive from a Layout.
-
-    def edges(self, ref: int) -> list[tuple[Key, int]]:
-        """The keys and children of a node, in sorted order."""
-        if ref < 0 or self.nodes[ref].kind is CALLABLE:
-            return []
-        node = self.nodes[ref]
-        return [(node.keys[slot], node.children[slot]) for slot in sorted_slots(node.keys)]
-
-    def walk(self, start: int) -> Iterator[tuple[list[Key], int]]:
-        """Every ref below `start`, once, parents first. The path is one list that changes as the walk goes on."""
-        path: list[Key] = []
-        seen = {start}
-        yield path, start
-        stack = [iter(self.edges(start))]
-        while stack:
-            for key, ref in stack[-1]:
-                if ref not in seen:
-                    seen.add(ref)
-                    path.append(key)
-                    yield path, ref
-                    stack.append(iter(self.edges(ref)))
-                    break
-            else:
-                stack.pop()
-                del path[-1:]
-
-    def is_leaf(self, ref: int) -> bool:
-        return ref >= 0 and not isinstance(self.nodes[ref].kind, Branch)
-
-    def leaves_below(self, start: int) -> list[tuple[Path, int]]:
-        return [(tuple(path), ref) for path, ref in self.walk(start) if self.is_leaf(ref)]
-
-    @functools.cached_property
-    def paths(self) -> dict[int, Path]:
-        """The first path to each leaf, in the order of `leaves`."""
-        # Refs are in walking order, so a node was first reached from the last node before it that has it as a child.
-        owners: dict[int, tuple[int, Key]] = {}
-        for ref, (kind, _, _, keys, children) in enumerate(self.nodes):
-            if keys and kind is not CALLABLE:
-                for slot in reversed(sorted_slots(keys)):
-                    if children[slot] > ref:
-                        owners[children[slot]] = ref, keys[slot]
-        paths = {}
-        for leaf in self.leaves:
-            path, ref = [], leaf
-            while ref:
-                ref, key = owners[ref]
-                path.append(key)
-            paths[leaf] = tuple(path[::-1])
-        return paths
-
-    @functools.cached_property
-    def children(self) -> list[dict[Key, int]]:
-        """For each node, its children by key."""
-        return [
-            dict(zip(keys, children, strict=True)) if keys and kind is not CALLABLE else {}
-            for kind, _, _, keys, children in self.nodes
-        ]
-
-    def find(self, path: Sequence[Key]) -> int | None:
-        ref: int | None = self.root
-        for key in path:
-            ref = None if ref is None or ref < 0 else self.children[ref].get(key)
-        return ref
-
-    def describe(self, ref: int) -> str:
-        """Where a ref is, for a message."""
-        if ref in self.paths:
-            return spell(self.paths[ref])
-        for path, found in self.walk(self.root):
-            if found == ref or (found >= 0 and ref in (self.nodes[found].aux, *self._captured(found))):
-                return spell(path)
-        return "a captured value"
-
-    def _captured(self, ref: int) -> Sequence[int]:
-        return self.nodes[ref].children if self.nodes[ref].kind is CALLABLE else ()
-
-    @functools.cached_property
-    def order(self) -> tuple[int, ...]:
-        """The nodes that have children, each after its children unless a cycle prevents that."""
-        order, seen = [], set(self.leaves)
-        stack: list[tuple[int, Iterator[int]]] = [(-1, iter([self.root]))]
-        while stack:
-            for ref in stack[-1][1]:
-                if ref >= 0 and ref not in seen:
-                    seen.add(ref)
-                    # A callable is made from objects that may still be empty, so it does not wait for them.
-                    node = self.nodes[ref]
-                    waits = node.children if node.kind is not CALLABLE else self._values_among(node.children)
-                    stack.append((ref, iter(waits)))
-                    break
-            else:
-                order.append(stack.pop()[0])
-        return tuple(order[:-1])
-
-    def holders(self, arrays: Collection[int], can_refill: Callable[[Node], bool]) -> list[int]:
-        """The nodes to remake or refill when these bare arrays change: their parents, as far as a refillable one."""
-        replaced, holders = set(arrays), []
-        for ref in self.order if arrays else ():
-            if not replaced.isdisjoint(self.nodes[ref].children):
-                holders.append(ref)
-                if not can_refill(self.nodes[ref]):
-                    replaced.add(ref)
-        return holders
-
-    def _values_among(self, refs: Sequence[int]) -> list[int]:
-        return [ref for ref in refs if ref >= 0 and not self.nodes[ref].kind.identity]
 
 
 class _Signature:
@@ -168,16 +32,6 @@ def _intern(contents: Hashable, make: Callable[[], A]) -> A:
     with _lock:
         found: A = _interned.get(key) or _interned.setdefault(key, make())
         return found
-
-
-def intern_layout(rows: tuple[tuple[Any, ...], ...]) -> Layout:
-    """The Layout whose nodes have these fields."""
-
-    def make() -> Layout:
-        _latest.append(layout := Layout(tuple(map(Node._make, rows))))
-        return layout
-
-    return _intern(rows, make)
 
 
 @jax.tree_util.register_static
@@ -217,7 +71,47 @@ class GraphDef(Generic[A]):
     def __deepcopy__(self, memo: Any) -> GraphDef[A]:
         return self
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return new_graphdef, (self.layout.nodes, self.statics)
+
     def __repr__(self) -> str:
         nodes = self.layout.nodes
         root = nodes[0].cls if nodes and nodes[0].cls else object
         return f"GraphDef({root.__name__}, nodes={len(nodes)}, leaves={self.num_leaves})"
+
+
+def new_graphdef(rows: tuple[tuple[Any, ...], ...], statics: Sequence[Any]) -> GraphDef[Any]:
+    """The GraphDef whose nodes have these fields, with these static values."""
+
+    def new_layout() -> Layout:
+        _latest.append(layout := Layout(tuple(map(Node._make, rows))))
+        return layout
+
+    layout = _intern(rows, new_layout)
+    fingerprints: list[Any] = []
+    volatile = []
+    known: dict[int, tuple[Hashable, bool]] = {}
+    for position, value in enumerate(statics):
+        if type(value) in ATOMS:
+            fingerprints.append((type(value), value))
+            continue
+        if id(value) not in known:
+            known[id(value)] = _checked_fingerprint(value, layout, ~position)
+        key, can_change = known[id(value)]
+        fingerprints.append(key)
+        if can_change:
+            volatile.append(position)
+    return GraphDef(layout, statics, tuple(fingerprints), tuple(volatile))
+
+
+def _checked_fingerprint(value: Any, layout: Layout, ref: int) -> tuple[Hashable, bool]:
+    if isinstance(value, Marked):
+        where = layout.describe(ref)
+        raise ValueError(f"data() or static() is inside a container at {where}. Mark the attribute itself.")
+    try:
+        return fingerprint(value)
+    except NotStaticError as error:
+        raise ValueError(
+            f"The {type(value).__name__} at {layout.describe(ref)} cannot be static: {error}. "
+            "Keep state in a Module, list, tuple or dict, or in a class that is registered as a pytree."
+        ) from None

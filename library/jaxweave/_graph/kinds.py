@@ -24,9 +24,12 @@ Contents = tuple[Any, Sequence[Key], Sequence[Any]]
 class Kind:
     """A kind of leaf, and the base of the kinds that have children."""
 
-    name: str
+    name: str  # Of the constant that holds it, which is how it is pickled.
     identity: bool = False  # Whether two references to one node are told from two equal nodes.
     mutable: bool = False
+
+    def __reduce__(self) -> str:
+        return self.name
 
 
 class Branch(Kind):
@@ -135,19 +138,19 @@ def _plain_key(key: Any) -> Key:
     return next((getattr(key, name) for name in ("name", "key", "idx") if hasattr(key, name)), key)
 
 
-STATIC = Kind("static")
-ARRAY = Kind("array")
+STATIC = Kind("STATIC")
+ARRAY = Kind("ARRAY")
 # A leaf outside any Module, or one marked as data. As in JAX, it need not be an array.
-VALUE = Kind("value")
-VARIABLE = Kind("Variable", identity=True, mutable=True)
-TUPLE = _Tuple("tuple")
-LIST = _List("list", identity=True, mutable=True)
-DICT = _Dict("dict", identity=True, mutable=True)
-DEFAULT_DICT = _DefaultDict("defaultdict", identity=True, mutable=True)
-STATE = _State("State", identity=True, mutable=True)
-OBJECT = _Object("object", identity=True, mutable=True)
-PYTREE = _Registered("pytree", identity=True, mutable=True)
-FROZEN_PYTREE = _Registered("frozen pytree", identity=True)
+VALUE = Kind("VALUE")
+VARIABLE = Kind("VARIABLE", identity=True, mutable=True)
+TUPLE = _Tuple("TUPLE")
+LIST = _List("LIST", identity=True, mutable=True)
+DICT = _Dict("DICT", identity=True, mutable=True)
+DEFAULT_DICT = _DefaultDict("DEFAULT_DICT", identity=True, mutable=True)
+STATE = _State("STATE", identity=True, mutable=True)
+OBJECT = _Object("OBJECT", identity=True, mutable=True)
+PYTREE = _Registered("PYTREE", identity=True, mutable=True)
+FROZEN_PYTREE = _Registered("FROZEN_PYTREE", identity=True)
 
 _BUILT_IN: dict[type, Kind] = dict.fromkeys((*ATOMS, float), STATIC) | {
     tuple: TUPLE,

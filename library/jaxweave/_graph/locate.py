@@ -6,8 +6,8 @@ from typing import Any
 
 from jaxweave._core.paths import Key, as_index, spell
 from jaxweave._core.state import State
-from jaxweave._graph.graphdef import Layout
 from jaxweave._graph.kinds import OBJECT, STATIC, Branch, kind_of
+from jaxweave._graph.layout import Layout
 from jaxweave.errors import StructureError
 
 

@@ -25,8 +25,9 @@ from jaxweave._core.levels import Reference
 from jaxweave._core.statics import NotStaticError, Same, fingerprint
 from jaxweave._graph.callables import CALLABLE_TYPES, holds_references
 from jaxweave._graph.flatten import Graph
-from jaxweave._graph.graphdef import GraphDef, Layout, Node
+from jaxweave._graph.graphdef import GraphDef
 from jaxweave._graph.kinds import ARRAY, DICT, LIST, OBJECT, STATE, TUPLE, VARIABLE, Branch, Kind, kind_of
+from jaxweave._graph.layout import Layout, Node
 
 # From a root and the expected statics to the pool, the values of the leaves, and whether the statics are those objects.
 Matcher = Callable[[Any, Sequence[Any]], tuple[tuple[Any, ...], list[Any], bool] | None]

@@ -45,8 +45,8 @@ class _Normalization(Module):
     scale: Param[jax.Array] | None
     bias: Param[jax.Array] | None
 
-    def _promoted(self, x: jax.Array) -> Any:
-        return self.promote_dtype((x, unwrap(self.scale), unwrap(self.bias)), dtype=self.dtype)
+    def _promoted(self, *arrays: Any) -> Any:
+        return self.promote_dtype(tuple(map(unwrap, (*arrays, self.scale, self.bias))), dtype=self.dtype)
 
     def _moments(self, x: jax.Array, axes: tuple[int, ...], mask: jax.Array | None) -> tuple[jax.Array, jax.Array]:
         """The mean and variance over `axes`, which stay with size 1. Half precision would lose the variance."""
@@ -170,11 +170,11 @@ class BatchNorm(_Normalization):
         """Where `mask` is False, `x` does not count towards the statistics."""
         if use_running_average is None and (use_running_average := self.use_running_average) is None:
             raise ValueError("BatchNorm needs `use_running_average`. Pass it, or call train() or eval() on the model.")
-        x, scale, bias = self._promoted(x)
+        x, mean, var, scale, bias = self._promoted(x, self.mean, self.var)
         features = _absolute(self.axis, x.ndim)
         shape = self._feature_shape(x, features)
         if use_running_average:
-            mean, var = self.mean[...].reshape(shape), self.var[...].reshape(shape)
+            mean, var = mean.reshape(shape), var.reshape(shape)
         else:
             mean, var = self._moments(x, tuple(axis for axis in range(x.ndim) if axis not in features), mask)
             for running, batch in ((self.mean, mean), (self.var, var)):

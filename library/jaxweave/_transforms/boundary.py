@@ -7,17 +7,17 @@ groups, one for each distinct spec, and a group that turns out to be empty costs
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import jax
 
 from jaxweave._graph.flatten import Graph
-from jaxweave._graph.graphdef import Layout
-from jaxweave._transforms.arguments import Arguments, enter, positional
+from jaxweave._graph.layout import Layout
+from jaxweave._transforms.arguments import Arguments, enter, positional, positional_parameters
 from jaxweave._transforms.changes import Changes
 from jaxweave._transforms.scope import Outcome, Scope
-from jaxweave._transforms.specs import distinct_specs, per_argument, proposals, require, settle
+from jaxweave._transforms.specs import anchors, distinct_specs, per_argument, proposals, require, settle, spec_for
 
 
 @jax.tree_util.register_pytree_with_keys_class
@@ -81,15 +81,19 @@ class Boundary:
     option: str  # As in `in_axes` and `out_axes`.
     inputs: Any
     outputs: Any
-    keywords: Any = None  # The spec of arguments that are passed by keyword.
+    keywords: Any = None  # The spec of arguments that can only be passed by keyword.
     optional: bool = False  # Whether None leaves the choice to JAX, and so agrees with any other spec.
 
     def specs(self) -> tuple[Any, ...]:
         return distinct_specs(None, self.keywords, self.inputs, self.outputs)
 
     def positional(self, fun: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
-        """Lets an argument that has an entry in the specs be passed by keyword."""
-        return positional(fun, args, kwargs, len(self.inputs) if type(self.inputs) in (tuple, list) else 0)
+        """Gives an argument the spec of its position, even if it is passed by keyword."""
+        if type(self.inputs) in (tuple, list):
+            return positional(fun, args, kwargs, len(self.inputs))
+        parameters = positional_parameters(fun) if kwargs and not self.optional else []
+        count = max((number for number, each in enumerate(parameters, 1) if each.name in kwargs), default=0)
+        return positional(fun, args, kwargs, count)
 
     def prefix(self, count: int) -> Arguments:
         return Arguments(per_argument(f"{self.name}: in_{self.option}", self.inputs, count), self.keywords)
@@ -101,9 +105,9 @@ class Boundary:
         return dict(zip(graph.layout.leaves, require(option, graph.layout, specs, graph.layout.leaves), strict=True))
 
     def after(self, outcome: Outcome, prefix: Arguments, before: dict[int, Any]) -> dict[int, Any]:
-        """The spec of each leaf that the function leaves behind. A Variable keeps the one it came in with."""
+        """The spec of each leaf that the function leaves behind. One that came in keeps its own."""
         graph, layout = outcome.graph, outcome.graph.layout
-        known = {ref: before[outcome.origins[ref]] for ref in layout.variables if ref in outcome.origins}
+        known = {ref: before[outcome.origins[ref]] for ref in layout.leaves if ref in outcome.origins}
         specs = dict(known)
         for field, part in zip(prefix._fields, prefix, strict=True):
             offers = proposals(f"{self.name}: in_{self.option}", graph, outcome.part(field), part)
@@ -111,8 +115,18 @@ class Boundary:
         self._settle(
             layout, specs, proposals(f"{self.name}: out_{self.option}", graph, outcome.part("result"), self.outputs)
         )
-        outcome.written |= {ref for ref in known if specs[ref] != known[ref]}
-        return specs
+        outcome.written |= {ref for ref in layout.variables if ref in known and specs[ref] != known[ref]}
+        return dict(self._unreachable(outcome, prefix)) | specs
+
+    def _unreachable(self, outcome: Outcome, prefix: Arguments) -> Iterator[tuple[int, Any]]:
+        """What was added to a node that then left the arguments gets the spec of where that node was."""
+        graph = outcome.graph
+        lost = {outcome.origins.get(ref): ref for ref in graph.layout.nodes[outcome.part("unreachable")].children}
+        for anchor, spec in anchors(self.name, outcome.before, 0, prefix) if lost else ():
+            for path, origin in outcome.before.walk(anchor):
+                for rest, ref in graph.layout.leaves_below(lost[origin]) if origin in lost else ():
+                    if ref not in outcome.origins:
+                        yield ref, spec_for(spec, (*path, *rest), graph.pool[ref])
 
     def _settle(self, layout: Layout, specs: dict[int, Any], offers: Iterable[tuple[int, Any]]) -> dict[int, Any]:
         if not self.optional:

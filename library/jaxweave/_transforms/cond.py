@@ -21,7 +21,8 @@ R = TypeVar("R")
 def _mismatch(name: str, where: str) -> StructureError:
     return StructureError(
         f"{name}: the branches must leave the same structure, but {where}. "
-        "Make the change in every branch or outside them, and write to a Variable with `v[...] = x`."
+        "Make the change in every branch or outside them, write to a Variable with `v[...] = x`, "
+        "and where one branch returns a new object, return a clone from the others."
     )
 
 
@@ -36,7 +37,7 @@ def _union(name: str, outcomes: list[Outcome]) -> Outcome:
             origins[ref] = first.origins[ref]
         elif ref in edited or (ref >= 0 and layout.nodes[ref].kind in (OBJECT, VARIABLE)):
             raise _mismatch(name, f"{layout.describe(ref)} is not the same object in each")
-    return Outcome(first.graph, origins, written, edited)
+    return Outcome(first.graph, first.before, origins, written, edited)
 
 
 def _choose(name: str, run: Callable[..., Labelled], branches: Sequence[Any], operands: tuple[Any, ...]) -> Any:

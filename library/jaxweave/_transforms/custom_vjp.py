@@ -69,7 +69,8 @@ class _Call:
         }
         # The rules may run after the present trace has ended, so they must not close over its tracers.
         self.passed = [ref for ref, value in self.values.items() if ref in self.selected or _is_traced(value)]
-        self.types = {ref: jax.tree.map(jax.typeof, self.values[ref]) for ref in self.passed}
+        leaves = {ref for start in self.starts.values() for _, ref in layout.leaves_below(start)}
+        self.types = {ref: jax.tree.map(jax.typeof, self.values[ref]) for ref in leaves}
         self.first: tuple[Outcome, Changes] | None = None
 
     def run(self, fun: Callable[..., Any], fwd: Callable[..., Any], bwd: Callable[..., Any]) -> Any:
@@ -119,7 +120,7 @@ class _Call:
         outcome, changes = self.first
         after, given = outcome.graph.layout, dict(zip(changes.leaves, cotangents, strict=True))
         updates = {}
-        for ref in self.selected:
+        for ref in self.types:
             new = after.find(self.graph.layout.paths[ref])
             updates[ref] = given[new] if new in given else jax.tree.map(_zeros, self.types[ref])
         states = mirror(self.graph.graphdef, list(self.starts.values()), updates)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, ParamSpec, TypeVar, overload
+from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
 import jax
 
@@ -84,6 +84,20 @@ class Compiled(_Stage):
         return args, {name: statics[~ref].value for name, ref in by_name.items() if ref in static} | kwargs
 
 
+class _Options(TypedDict, total=False):
+    in_shardings: Any
+    out_shardings: Any
+    static_argnums: int | Sequence[int] | None
+    static_argnames: str | Iterable[str] | None
+    donate_argnums: int | Sequence[int] | None
+    donate_argnames: str | Iterable[str] | None
+    keep_unused: bool
+    device: Any
+    backend: str | None
+    inline: bool
+    compiler_options: dict[str, Any] | None
+
+
 def _selection(fun: Callable[..., Any], numbers: Any, names: Any) -> Selection:
     """Completes positions with names or names with positions, so that an argument may be passed either way."""
     parameters = [parameter.name for parameter in positional_parameters(fun)] if callable(fun) else []
@@ -95,9 +109,9 @@ def _selection(fun: Callable[..., Any], numbers: Any, names: Any) -> Selection:
 
 
 @overload
-def jit(fun: Callable[P, R], **options: Any) -> Jitted[P, R]: ...
+def jit(fun: Callable[P, R], **options: Unpack[_Options]) -> Jitted[P, R]: ...
 @overload
-def jit(**options: Any) -> Callable[[Callable[P, R]], Jitted[P, R]]: ...
+def jit(**options: Unpack[_Options]) -> Callable[[Callable[P, R]], Jitted[P, R]]: ...
 @graph_mode
 def jit(
     fun: Callable[..., Any] | None = None,
@@ -108,13 +122,18 @@ def jit(
     static_argnames: str | Iterable[str] | None = None,
     donate_argnums: int | Sequence[int] | None = None,
     donate_argnames: str | Iterable[str] | None = None,
-    **options: Any,
+    keep_unused: bool = False,
+    device: Any = None,
+    backend: str | None = None,
+    inline: bool = False,
+    compiler_options: dict[str, Any] | None = None,
 ) -> Any:
     """`jax.jit` for functions of Modules. Changes of value and of structure are replayed on the caller's objects.
 
-    A `StateSharding` in the shardings treats a Module's Variables one by one. Other options, such as `keep_unused`,
-    `inline` and `compiler_options`, go to `jax.jit`.
+    A `StateSharding` in the shardings treats a Module's Variables one by one.
     """
+    options: dict[str, Any] = {"keep_unused": keep_unused, "device": device, "backend": backend, "inline": inline}
+    options["compiler_options"] = compiler_options
 
     def transform(traced: Callable[..., Any], specs: tuple[Any, ...]) -> Any:
         shardings: dict[str, Any] = {} if in_shardings is None else {"in_shardings": (specs, specs)}

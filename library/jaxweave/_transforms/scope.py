@@ -12,8 +12,9 @@ from jaxweave._core.levels import Reference, current_level
 from jaxweave._core.statics import fingerprint
 from jaxweave._graph.build import build
 from jaxweave._graph.flatten import Graph, flatten, is_plain_data
-from jaxweave._graph.graphdef import GraphDef, Node
+from jaxweave._graph.graphdef import GraphDef
 from jaxweave._graph.kinds import FROZEN_PYTREE, PYTREE, VARIABLE, Branch
+from jaxweave._graph.layout import Layout, Node
 from jaxweave._graph.split import copy_value
 from jaxweave._transforms.arguments import Arguments, invoke
 from jaxweave.errors import StructureError, TraceContextError
@@ -33,6 +34,7 @@ class Outcome:
     """The graph after the function, and how it relates to the one before."""
 
     graph: Graph
+    before: Layout
     origins: dict[int, int]  # For the refs that stand for something the caller already has: its ref before.
     written: set[int]  # Of those, the Variables with a new value,
     edited: set[int]  # and the nodes with new children or metadata.
@@ -93,6 +95,7 @@ class Scope:
             )
         outcome = Outcome(
             graph,
+            self.graph.layout,
             origins,
             written={ref for ref, origin in origins.items() if origin in written},
             edited={ref for ref, origin in origins.items() if origin in edited},
@@ -103,8 +106,8 @@ class Scope:
     def _survey(self, root: After, forget: Collection[int]) -> tuple[Graph, dict[int, int]]:
         graph = flatten(root, arguments=True, share=self.share)
         layout, level = graph.layout, current_level()
-        parts = layout.children[0]
-        in_result = range(parts["result"], parts["unreachable"]) if parts["result"] >= 0 else ()
+        # Where containers of arrays are values, one that is returned is a copy, which may have other axes.
+        returned = () if self.share else set(layout.outside_modules(layout.children[0]["result"]))
         origins: dict[int, int] = {}
         claimed = set(forget)
         for ref in range(len(layout.nodes)):
@@ -116,7 +119,7 @@ class Scope:
                         f"{self.name}: the {type(node).__name__} at {layout.describe(ref)} was captured from another "
                         "trace level, so it cannot be returned or stored. Pass it as an argument, or use a clone."
                     )
-            elif origin not in claimed and (self.share or ref not in in_result or not is_plain_data(node)):
+            elif origin not in claimed and not (ref in returned and is_plain_data(node)):
                 claimed.add(origin)
                 origins[ref] = origin
         return graph, origins
@@ -124,13 +127,16 @@ class Scope:
     def _inherit(self, outcome: Outcome, stale: Collection[int]) -> None:
         """Adds to the origins the arrays, tuples and statics that are still in their place."""
         before, after = self.graph, outcome.graph
-        for ref, origin in list(outcome.origins.items()):
+        pending = list(outcome.origins.items())
+        while pending:
+            ref, origin = pending.pop()
             was = before.layout.children[origin]
             node = after.layout.nodes[ref]
             for key, child in zip(node.keys, node.children, strict=True):
                 is_value = child < 0 or not after.layout.nodes[child].kind.identity
                 if is_value and key in was and was[key] not in stale and before.pool[was[key]] is after.pool[child]:
                     outcome.origins[child] = was[key]
+                    pending += [(child, was[key])] if child >= 0 else []
         # A static that can be edited must stay the caller's own object, wherever it went.
         volatile = {id(before.graphdef.statics[k]): ~k for k in before.graphdef.volatile}
         for k in after.graphdef.volatile:

@@ -6,12 +6,12 @@ from typing import Any
 import jax
 
 from jaxweave._core.filters import Filter, Predicate, ignores_values, to_predicates
-from jaxweave._core.paths import Path, spell
+from jaxweave._core.paths import Key, Path, spell
 from jaxweave._core.state import State, to_flat_state
 from jaxweave._core.variable import raw
 from jaxweave._graph.flatten import Graph
-from jaxweave._graph.graphdef import Layout
 from jaxweave._graph.kinds import LIST, TUPLE, Branch, kind_of
+from jaxweave._graph.layout import Layout
 
 
 class Carry:
@@ -113,7 +113,12 @@ def proposals(option: str, graph: Graph, start: int, prefix: Any) -> Iterator[tu
     for anchor, spec in anchors(option, layout, start, prefix):
         for path, ref in layout.walk(anchor):
             if layout.is_leaf(ref):
-                yield ref, spec.map_prefix(tuple(path), graph.pool[ref]) if isinstance(spec, _ByFilter) else spec
+                yield ref, spec_for(spec, path, graph.pool[ref])
+
+
+def spec_for(spec: Any, path: Iterable[Key], leaf: Any) -> Any:
+    """What a leaf of a prefix means for a leaf of the graph at this path below it."""
+    return spec.map_prefix(tuple(path), leaf) if isinstance(spec, _ByFilter) else spec
 
 
 def settle(name: str, layout: Layout, specs: dict[int, Any], offers: Iterable[tuple[int, Any]]) -> dict[int, Any]:

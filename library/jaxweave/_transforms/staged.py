@@ -12,8 +12,9 @@ import jax
 from jaxweave._core.levels import Reference
 from jaxweave._core.statics import Static
 from jaxweave._graph.flatten import Graph
-from jaxweave._graph.graphdef import GraphDef, Layout
+from jaxweave._graph.graphdef import GraphDef
 from jaxweave._graph.kinds import OBJECT, VARIABLE
+from jaxweave._graph.layout import Layout
 from jaxweave._graph.match import Pattern
 from jaxweave._transforms.arguments import Arguments, check_not_captured, enter, hide, hide_at, wraps
 from jaxweave._transforms.boundary import Boundary, Grouping, Receipt

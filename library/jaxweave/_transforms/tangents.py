@@ -9,8 +9,9 @@ from jaxweave._core.state import nest
 from jaxweave._core.variable import MISSING
 from jaxweave._graph.build import assemble, new_pool, put_leaves
 from jaxweave._graph.flatten import Graph
-from jaxweave._graph.graphdef import GraphDef, Layout
+from jaxweave._graph.graphdef import GraphDef
 from jaxweave._graph.kinds import OBJECT, STATE
+from jaxweave._graph.layout import Layout
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,18 +20,6 @@ class DiffState:
 
     argnum: int
     filter: Filter
-
-
-def _outside_modules(layout: Layout, start: int) -> list[int]:
-    """The refs from `start` down to the first Modules, those included, in sorted order."""
-    found: dict[int, None] = {}
-    pending = [start]
-    while pending:
-        if (ref := pending.pop()) >= 0 and ref not in found:
-            found[ref] = None
-            if layout.nodes[ref].kind is not OBJECT:
-                pending += [child for _, child in reversed(layout.edges(ref))]
-    return list(found)
 
 
 def select(graph: Graph, start: int, within: Filter, *, explicit: bool) -> Iterator[tuple[int, bool]]:
@@ -42,7 +31,7 @@ def select(graph: Graph, start: int, within: Filter, *, explicit: bool) -> Itera
     if explicit:
         yield from ((ref, bool(predicate(path, graph.pool[ref]))) for path, ref in layout.leaves_below(start))
         return
-    for top in _outside_modules(layout, start):
+    for top in layout.outside_modules(start):
         if layout.nodes[top].kind is OBJECT:
             yield from ((ref, bool(predicate(path, graph.pool[ref]))) for path, ref in layout.leaves_below(top))
         elif layout.is_leaf(top):
@@ -57,7 +46,7 @@ def mirror(graphdef: GraphDef[Any], starts: list[int], values: Mapping[int, Any]
     layout, pool = graphdef.layout, new_pool(graphdef)
     put_leaves(layout, pool, values.items())
     unlisted = set(values)
-    outside = dict.fromkeys(ref for start in starts for ref in _outside_modules(layout, start))
+    outside = dict.fromkeys(ref for start in starts for ref in layout.outside_modules(start))
     for top in outside:
         if layout.is_leaf(top) and top not in values:
             pool[top] = None
