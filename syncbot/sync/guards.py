@@ -4,7 +4,7 @@ from syncbot.git.repository import EMPTY_TREE
 from syncbot.model.history import CommitId
 from syncbot.model.sync import Blocker
 from syncbot.sync import blockers
-from syncbot.sync.history import History, Role
+from syncbot.sync.position.history import History, Role
 from syncbot.sync.situation import Situation
 
 

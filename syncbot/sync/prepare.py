@@ -9,9 +9,9 @@ from syncbot.git.repository import Repository
 from syncbot.model.history import Candidate, CommitId
 from syncbot.model.sync import Advance, Reason
 from syncbot.sync import blockers, guards, resolution
-from syncbot.sync.fates import merged_upstream
-from syncbot.sync.history import History
+from syncbot.sync.patches.fates import merged_upstream
 from syncbot.sync.pending import footing
+from syncbot.sync.position.history import History
 from syncbot.sync.situation import Built, Situation
 from syncbot.sync.strategies import STRATEGIES, create
 from syncbot.sync.targets import Target

@@ -1,5 +1,6 @@
 """A blocking conflict, in the form that `git merge` would leave in a checkout."""
 
+import re
 from collections.abc import Sequence
 
 from syncbot.git.conflict import Unresolved
@@ -13,6 +14,7 @@ from syncbot.sync.walk import Conflict
 from syncbot.sync.workbench import Workbench
 
 _LINEAR = ("squash", "replay")
+_BASE_LABEL = re.compile(rb"^\|{7} [0-9a-f]{7,40}", re.MULTILINE)
 
 
 def with_upstream(situation: Situation, head: CommitId, conflict: Conflict) -> Unresolved:
@@ -42,5 +44,5 @@ def _relabelled(bench: Workbench, merged: Merged, names: Sequence[str]) -> TreeI
         if node and (text := bench.trees.text(node)):
             for label, name in zip(merged.labels, names, strict=True):
                 text = text.replace(label.encode(), encode(name))
-            files[path] = Node(node.mode, bench.objects.write("blob", text))
+            files[path] = Node(node.mode, bench.objects.write("blob", _BASE_LABEL.sub(b"||||||| base", text)))
     return bench.trees.edit(merged.tree, files)

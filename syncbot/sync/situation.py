@@ -10,9 +10,9 @@ from syncbot.git.trees import Node
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.sync import Blocker, Patch
 from syncbot.sync import trailers, walk
-from syncbot.sync.fates import Fates
-from syncbot.sync.history import History
-from syncbot.sync.shifts import sync_shift
+from syncbot.sync.patches.fates import Fates
+from syncbot.sync.patches.shifts import sync_shift
+from syncbot.sync.position.history import History
 from syncbot.sync.trailers import Trailer
 from syncbot.sync.walk import Route, Stop
 from syncbot.sync.workbench import Workbench
@@ -75,6 +75,7 @@ class Situation:
         return self.bench.trees.edit(tree, self.kept)
 
     def fates(self, route: Route, by_bot: bool = True) -> Fates:
+        """After the route. The bot's merges lose nothing, so a strategy that may must pass `by_bot=False`."""
         key = route.stops[-1:]
         if key not in self._fates:
             before, position, last = self.bench.tree(self.onto), self.history.position, None

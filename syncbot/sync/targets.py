@@ -80,7 +80,7 @@ def _release(rule: SyncRule, pattern: str, upstream: Listing, fork: Listing) -> 
         raise _missing("tag", pattern, tags)
     newest = max(matching, key=_version_order)
     # With one tag named, the fork's last release is whichever the config named before.
-    earlier = (tag for tag in (matching if is_pattern(pattern) else tags) if _numbers(tag) <= _numbers(newest))
+    earlier = (tag for tag in (matching if is_pattern(pattern) else tags) if _precedes(tag, newest))
     releases = tuple(dict.fromkeys(filter(None, (upstream.commit(_TAGS + tag) for tag in earlier))))
     return _single(rule, _TAGS + newest, upstream, fork, releases)
 
@@ -92,6 +92,10 @@ def _version_order(tag: str) -> tuple[bool, list[int], list[tuple[str, int]], st
     is_release = bool(version) and not _PRE_RELEASE.match(suffix)
     rest = [(text, int(number or 0)) for text, number in re.findall(r"(\D*)(\d*)", suffix)]
     return is_release, _numbers(tag), rest, tag
+
+
+def _precedes(tag: str, newest: str) -> bool:
+    return _VERSION.sub("", tag) == _VERSION.sub("", newest) and _numbers(tag) <= _numbers(newest)
 
 
 def _numbers(tag: str) -> list[int]:

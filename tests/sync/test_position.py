@@ -169,6 +169,17 @@ def test_a_patch_that_upstream_takes_next_is_upstreamed_on_every_run(rig, upstre
     assert rig.prepare() == first
 
 
+@pytest.mark.parametrize(("is_older", "expected"), [(True, {"Both": "upstreamed"}), (False, {})])
+def test_with_no_memory_of_a_proposal_dates_tell_a_patch_from_a_squash(rig, upstream, fork, is_older, expected):
+    rig.begin({"a": "0\n", "b": "0\n"})
+    commits = [(upstream, {"a": "1\n"}, "One"), (upstream, {"b": "1\n"}, "Two")]
+    commits.insert(0 if is_older else 2, (fork, {"a": "1\n", "b": "1\n"}, "Both"))
+    for repo, files, message in commits:
+        repo.commit(files, message)
+
+    assert fates(rig.prepare()) == expected
+
+
 def test_a_squash_is_known_despite_hooks_a_resolution_and_later_patches(rig, upstream, fork):
     rig.begin({"v": "version = 1\n", "a": numbered(), "b": "0\n"})
     fork.commit({"v": "version = 1+ours\n"}, "Mark")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from syncbot.model.history import CommitId
 from syncbot.sync import blockers
-from syncbot.sync.history import Role
+from syncbot.sync.position.history import Role
 from syncbot.sync.situation import Built, Situation
 from syncbot.sync.strategies import merge
 from syncbot.sync.walk import Route, Stop

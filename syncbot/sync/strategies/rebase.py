@@ -8,7 +8,7 @@ from syncbot.git.objects import Commit
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.sync import Fate
 from syncbot.sync import trailers
-from syncbot.sync.history import Role
+from syncbot.sync.position.history import Role
 from syncbot.sync.situation import Built, Situation
 from syncbot.sync.strategies import merge
 from syncbot.sync.walk import carry

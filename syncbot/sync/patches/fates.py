@@ -9,10 +9,10 @@ from syncbot.model.history import CommitId
 from syncbot.model.names import some
 from syncbot.model.sync import Fate, Patch
 from syncbot.sync import lines, trailers
-from syncbot.sync.history import History
-from syncbot.sync.ledger import Account, Ledger
-from syncbot.sync.marks import Mark
-from syncbot.sync.shifts import Shift, shifts
+from syncbot.sync.patches.ledger import Account, Ledger
+from syncbot.sync.patches.marks import Mark
+from syncbot.sync.patches.shifts import Shift, shifts
+from syncbot.sync.position.history import History
 from syncbot.sync.upstream import list_commits
 from syncbot.sync.workbench import Workbench
 

@@ -1,6 +1,6 @@
 """Lines of a patch vanished in a merge that a person made. Did upstream take them, or did the person rework them?"""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cache, cached_property
@@ -10,8 +10,8 @@ from syncbot.git.merge import Merged
 from syncbot.model.history import TreeId
 from syncbot.sync import lines
 from syncbot.sync.lines import Bag
-from syncbot.sync.marks import Mark, Marks, take
-from syncbot.sync.shifts import Shift
+from syncbot.sync.patches.marks import Mark, Marks, take
+from syncbot.sync.patches.shifts import Shift
 from syncbot.sync.workbench import Workbench
 
 _ALIKE = 0.6
@@ -115,7 +115,7 @@ def _bequeath(
     in_place: bool,
 ) -> set[Mark]:
     """Each fresh line goes to the patch with the most similar old line. Returns the old marks that have heirs."""
-    owners = Counter(mark.patch for mark in old)
+    owners = {mark.patch for mark in old}
     compares = len(old) * len(fresh) <= _MOST_COMPARISONS and (len(owners) > 1 or not in_place)
     heirs, is_rewrite = set(), in_place
     for path, line in fresh if old else ():
@@ -124,16 +124,8 @@ def _bequeath(
         if new[path].get(line, 0) * sign > 0 and (is_alike or in_place):
             like = old[scores.index(max(scores))]
             take(new[path], line, sign)
-            marks.add(
-                Mark(
-                    like.patch,
-                    path,
-                    line,
-                    sign,
-                    sign > 0 or like.essential,
-                    like.moved_from or (None if in_place else like.path),
-                )
-            )
+            moved_from = like.moved_from or (None if in_place else like.path)
+            marks.add(Mark(like.patch, path, line, sign, sign > 0 or like.essential, moved_from))
             heirs.add(like.patch)
             is_rewrite &= not is_alike
     # Lines that resemble none of the old ones stand for them all.

@@ -8,8 +8,8 @@ from itertools import takewhile
 from syncbot.git.objects import Commit
 from syncbot.model.history import CommitId
 from syncbot.sync import trailers
-from syncbot.sync.cursor import Cursor
-from syncbot.sync.recognise import Found, Recogniser
+from syncbot.sync.position.cursor import Cursor
+from syncbot.sync.position.recognise import Found, Recogniser
 from syncbot.sync.upstream import Position, list_commits
 from syncbot.sync.workbench import Workbench
 
@@ -36,7 +36,9 @@ class Event:
 
 
 class History:
-    def __init__(self, bench: Workbench, tip: CommitId | None, pending: CommitId | None, last_seen: CommitId | None):
+    def __init__(
+        self, bench: Workbench, tip: CommitId | None, pending: CommitId | None, last_seen: CommitId | None
+    ) -> None:
         self._bench = bench
         self._cursor = Cursor(bench)
         self._recogniser = Recogniser(bench, last_seen)
@@ -64,6 +66,7 @@ class History:
         self.position = self._final(tip)
 
     def position_of(self, commit: CommitId | None) -> Position:
+        """The config's `start` speaks only where no trailer does."""
         position = self._at(commit)
         is_silent = not position.syncs or not self._claimed
         if self._start and is_silent and all(map(self._bench.upstream.is_current, position.held)):
@@ -71,6 +74,7 @@ class History:
         return position
 
     def _final(self, tip: CommitId | None) -> Position:
+        """A `start` or a trailer may name a commit whose files were never imported. Then the next step brings them."""
         position, bench = self.position_of(tip), self._bench
         is_hearsay = not any(event.commit.by_bot for event in self.events if event.role is Role.SYNC)
         if position.commit and position.commit in bench.upstream and position.syncs and is_hearsay:
@@ -84,6 +88,7 @@ class History:
         return list(map(objects.commit, list_commits(objects, filter(None, tips), self._bench.upstream.tips)))
 
     def _importer(self, claimed: dict[CommitId, CommitId]) -> dict[CommitId, CommitId]:
+        """The commit that brought `start` in is a sync and no patch, though it has no trailer."""
         upstream = self._bench.upstream
         shared = [parent for commit in self.commits for parent in commit.parents if parent in upstream]
         forked_at = self.commits[0].parent if self.commits else None
@@ -94,7 +99,8 @@ class History:
         return {found: self._start} if found else {}
 
     def _at(self, commit: CommitId | None) -> Position:
-        return self._positions.get(commit) or Position((commit,)) if commit else Position()
+        """A commit that is not the fork's own is upstream's, and holds itself."""
+        return self._positions.get(commit, Position((commit,))) if commit else Position()
 
     def _read(self) -> None:
         index, unmatched_until = 0, 0

@@ -13,11 +13,11 @@ from syncbot.git.objects import Commit
 from syncbot.model.history import CommitId
 from syncbot.model.sync import Fate
 from syncbot.sync import lines
-from syncbot.sync.history import Role
-from syncbot.sync.inquest import Inquest
 from syncbot.sync.lines import EXISTS, REORDERED, Bag
-from syncbot.sync.marks import Mark, Marks, grouped, take
-from syncbot.sync.shifts import Shift
+from syncbot.sync.patches.inquest import Inquest
+from syncbot.sync.patches.marks import Mark, Marks, grouped, take
+from syncbot.sync.patches.shifts import Shift
+from syncbot.sync.position.history import Role
 from syncbot.sync.workbench import Workbench
 
 
@@ -87,10 +87,8 @@ class Ledger:
             taken = {mark for mark in took if mark.essential}
             self._close(taken, End(Fate.UPSTREAMED if takes_upstream else Fate.SUPERSEDED, shift.commit))
             doubtful += [mark for mark in group if mark not in taken]
-        is_loss = takes_upstream and shift.since.held
-        self._close(
-            inquest.hand_over(doubtful, new, self.marks), End(Fate.LOST if is_loss else Fate.SUPERSEDED, shift.commit)
-        )
+        dropped = inquest.hand_over(doubtful, new, self.marks)
+        self._close(dropped, End(Fate.LOST if takes_upstream and shift.since.held else Fate.SUPERSEDED, shift.commit))
         new = {path: change for path, change in new.items() if self._is_authored(shift, path)}
         _cancel_relocations(new)
         if any(not lines.is_blank(line) for change in new.values() for line in change):

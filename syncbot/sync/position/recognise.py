@@ -15,8 +15,8 @@ from syncbot.git.objects import Commit
 from syncbot.git.trees import Change
 from syncbot.model.history import CommitId, TreeId
 from syncbot.sync import lines, walk
+from syncbot.sync.position.words import Comparison, Guess, Words, first_words
 from syncbot.sync.upstream import Position
-from syncbot.sync.words import Comparison, Guess, Words, first_words
 from syncbot.sync.workbench import Workbench
 
 _RECORD = re.compile(r"([0-9a-f]{40}) ([0-9a-f]{40}) ([0-9a-f]{40})")
@@ -70,16 +70,19 @@ class Recogniser:
             return None
         suspect = _Suspect(position, steps, bench.view.without_kept(start), bench.view.without_kept(run[-1].tree))
         comparison = Comparison(self._words, suspect.before, suspect.after)
-        # What the bot never proposed is, unless it gathers several steps, a patch that upstream went on to take.
         guesses = [
             guess
             for guess in comparison.guesses(self._each_change(suspect))
-            if steps[guess.steps - 1] in self._proposed or (guess.signs > 1 and not are_copies)
+            if self._is_plausible(run[-1], steps[guess.steps - 1], guess.signs > 1 and not are_copies)
         ]
         count = guesses and (self._remade(suspect, guesses) or self._contained(suspect, guesses, are_copies))
         if count or start == run[-1].tree:
             count = self._extended(suspect, count or 0)
         return Found(run[0].id, run[-1].id, steps[count - 1]) if count else None
+
+    def _is_plausible(self, commit: Commit, step: CommitId, gathers_steps: bool) -> bool:
+        """What the bot never proposed is more likely a patch that upstream went on to take."""
+        return step in self._proposed or (gathers_steps and commit.time >= self._bench.objects.commit(step).time)
 
     @cached_property
     def _proposed(self) -> set[CommitId]:

@@ -2,15 +2,15 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from syncbot.git.objects import Commit
 from syncbot.git.repository import EMPTY_TREE
 from syncbot.git.trees import Trees, leaf, subtree
 from syncbot.model.history import CommitId, TreeId
 from syncbot.sync import lines
-from syncbot.sync.history import Event, Role
 from syncbot.sync.lines import Bag
+from syncbot.sync.position.history import Event, Role
 from syncbot.sync.upstream import Position
 from syncbot.sync.workbench import Workbench
 
@@ -26,8 +26,8 @@ class Shift:
     after: TreeId
     base: TreeId = EMPTY_TREE
     theirs: TreeId = EMPTY_TREE
-    since: Position = Position()  # noqa: RUF009
-    until: Position = Position()  # noqa: RUF009
+    since: Position = field(default_factory=Position)
+    until: Position = field(default_factory=Position)
 
     def paths(self, trees: Trees, folder: str) -> Iterator[str]:
         """The files under `folder` that may have changed in another way than upstream's did."""
