@@ -171,7 +171,11 @@ CARRY_STATS = nnx.StateAxes({nnx.BatchStat: Carry, ...: 0})
         (lambda m, x: (m, x), {"out_axes": (Carry, None)}, r"result\[1\] is made in the body"),
         (lambda m, x: delattr(m, "calls"), {"in_axes": (CARRY_STATS, 0), "out_axes": 0}, "removes or moves it"),
         (nothing, {"in_axes": (1, 0), "out_axes": 0}, r"args\[0\]\.calls has shape \(3,\), so no axis 1"),
-        (nothing, {"in_axes": (0, 1), "out_axes": 0}, r"different sizes: 3 for args\[0\]\.calls and 1 for args\[1\]"),
+        (
+            nothing,
+            {"in_axes": (0, 1), "out_axes": 0},
+            r"inconsistent sizes.*: 3 for args\[0\]\.calls and 1 for args\[1\]",
+        ),
         (nothing, {"in_axes": (Carry, Carry)}, "may have one Carry"),
         (nothing, {"out_axes": ((Carry,), 0)}, "at its top level"),
         (nothing, {"out_axes": 0}, "in both in_axes and out_axes"),
@@ -180,6 +184,14 @@ CARRY_STATS = nnx.StateAxes({nnx.BatchStat: Carry, ...: 0})
 def test_scan_names_what_it_cannot_do(body, axes, message):
     with pytest.raises(ValueError, match=message):
         nnx.scan(body, **axes)(Counter(XS), XS[:, None])
+
+
+def test_a_broadcast_numpy_array_cannot_be_edited_in_place():
+    model = Box(table=np.zeros(1))
+    with pytest.raises(ValueError, match="read-only"):
+        nnx.scan(lambda m: m.table.fill(1), in_axes=None, out_axes=0, length=2)(model)
+    model.table[0] += 2
+    assert model.table == [2]
 
 
 def test_a_carried_variable_that_changes_shape_is_named():

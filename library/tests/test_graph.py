@@ -177,6 +177,15 @@ def test_a_variable_hidden_in_a_static_is_refused():
         nnx.split(Box(child=Box(held=Unregistered(nnx.Param(1.0)))))
 
 
+def test_a_class_that_should_have_been_a_module_is_refused():
+    class Plain:
+        def __init__(self):
+            self.layers = [Box()]
+
+    with pytest.raises(ValueError, match="Plain at child cannot be static: it holds a Box"):
+        nnx.split(Box(child=Plain()))
+
+
 def test_tree_mode_is_refused():
     assert nnx.split([], graph=True) == nnx.split([])
     with pytest.raises(ValueError, match="no tree mode"):

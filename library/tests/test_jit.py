@@ -212,6 +212,13 @@ def test_edits_that_cannot_be_replayed_are_refused():
         nnx.jit(lambda m: setattr(m, "__class__", Counter))(Box())
 
 
+def test_a_list_that_is_edited_and_then_dropped_is_still_edited():
+    items = [1, jnp.ones(1)]
+    model = Box(items=items)
+    nnx.jit(lambda m, x: vars(m).pop("items").append(x))(model, 2.0)
+    assert (vars(model), type(items[0]), items[2]) == ({}, int, 2)
+
+
 def test_the_static_field_of_a_mutable_pytree_is_replayed():
     record = Record(param(1))
     nnx.jit(lambda r: setattr(r, "label", "y"))(record)

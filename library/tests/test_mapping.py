@@ -69,6 +69,7 @@ def test_a_batched_write_to_a_broadcast_variable_is_refused():
     ("axes", "message"),
     [
         ({"in_axes": (0, None)}, r"inconsistent aliasing\. args\[0\]\.calls is reached as both 0 and None"),
+        ({"in_axes": 1}, r"args\[0\]\.calls has shape \(2,\), so no axis 1"),
         ({"out_axes": 1}, "inconsistent aliasing"),
         ({"in_axes": (0,)}, "in_axes has 1 entries, but the call has 2"),
         ({"in_axes": nnx.StateAxes({nnx.Param: 0})}, "StateAxes has no entry for the BatchStat at calls"),

@@ -64,13 +64,15 @@ def test_dataclass_fields_may_be_marked():
     assert model.step == 2
 
 
-def test_properties_work_and_slots_are_refused():
+def test_properties_work_and_stray_arguments_and_slots_are_refused():
     class Model(Counter):
         gain = property(lambda self: self.w[...], lambda self, value: self.w.set_value(value))
 
     model = Model()
     model.gain = 3
     assert (model.w.value, list(vars(model))) == (3, ["w", "calls"])
+    with pytest.raises(TypeError, match="takes no arguments"):
+        nnx.Module(1)
     with pytest.raises(TypeError, match="has __slots__"):
         type("Slotted", (nnx.Module,), {"__slots__": ("w",)})
 

@@ -76,10 +76,16 @@ def _render(value: Any, parts: Parts | None, depth: int, shown: set[int]) -> str
 def _leaf(value: Any) -> str:
     if isinstance(value, ARRAY_TYPES):
         summary = f"{value.dtype}[{','.join(map(str, value.shape))}]"
-        return f"{summary} {np.asarray(value).tolist()}" if _is_printable(value) else summary
+        return f"{summary} {_numbers(np.asarray(value).tolist())}" if _is_printable(value) else summary
     if isinstance(value, type) or (callable(value) and hasattr(value, "__qualname__")):
         return str(value.__name__)
     return repr(value)
+
+
+def _numbers(values: Any) -> str:
+    if isinstance(values, list):
+        return f"[{', '.join(map(_numbers, values))}]"
+    return f"{values:.6g}" if isinstance(values, float) else str(values)
 
 
 def _is_printable(array: Any) -> bool:

@@ -23,6 +23,8 @@ class Reference:
     _trace_level: object
 
     def __new__(cls, /, *args: Any, **kwargs: Any) -> Self:
+        if (args or kwargs) and cls.__init__ is object.__init__:
+            raise TypeError(f"{cls.__name__}() takes no arguments. Give it an __init__, or make it a dataclass.")
         self = super().__new__(cls)
         set_level(self, current_level())
         return self

@@ -105,7 +105,7 @@ class _Reader:
         if isinstance(value, type | enum.Enum | np.dtype | Same | Static):
             return value
         if isinstance(value, Reference):
-            raise NotStaticError(f"it holds a {cls.__name__}, whose state would be frozen and missing from State")
+            raise _hides(value)
         if isinstance(value, jax.Array | Tracer):
             return Same(value)
         if cls is types.MethodType:
@@ -172,6 +172,20 @@ def _function_key(function: types.FunctionType) -> Hashable:
     if captures or "<" not in function.__qualname__:
         return function
     return function.__code__, Same(function.__globals__)
+
+
+def refuse_hidden_state(value: Any) -> None:
+    """Catches a class that was meant to be a Module. Its instances are opaque, so `fingerprint` does not look."""
+    if isinstance(value, type | types.ModuleType) or hasattr(value, "__wrapped__"):
+        return
+    for held in getattr(value, "__dict__", {}).values():
+        for part in held.values() if type(held) is dict else held if type(held) in (list, tuple) else [held]:
+            if isinstance(part, Reference):
+                raise _hides(part)
+
+
+def _hides(reference: Reference) -> NotStaticError:
+    return NotStaticError(f"it holds a {type(reference).__name__}, whose state would be frozen and missing from State")
 
 
 def pin(value: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 import jax
 
 from jaxweave._core.marks import Marked
-from jaxweave._core.statics import ATOMS, NotStaticError, fingerprint
+from jaxweave._core.statics import ATOMS, NotStaticError, fingerprint, refuse_hidden_state
 from jaxweave._graph.layout import Layout, Node
 
 A = TypeVar("A")
@@ -109,6 +109,7 @@ def _checked_fingerprint(value: Any, layout: Layout, ref: int) -> tuple[Hashable
         where = layout.describe(ref)
         raise ValueError(f"data() or static() is inside a container at {where}. Mark the attribute itself.")
     try:
+        refuse_hidden_state(value)
         return fingerprint(value)
     except NotStaticError as error:
         raise ValueError(

@@ -17,7 +17,16 @@ from jaxweave._graph.layout import Layout
 from jaxweave._transforms.arguments import Arguments, enter, positional, positional_parameters
 from jaxweave._transforms.changes import Changes
 from jaxweave._transforms.scope import Outcome, Scope
-from jaxweave._transforms.specs import anchors, distinct_specs, per_argument, proposals, require, settle, spec_for
+from jaxweave._transforms.specs import (
+    anchors,
+    check_axes,
+    distinct_specs,
+    per_argument,
+    proposals,
+    require,
+    settle,
+    spec_for,
+)
 
 
 @jax.tree_util.register_pytree_with_keys_class
@@ -34,6 +43,9 @@ class Labelled:
     @classmethod
     def everything(cls, graph: Graph) -> Labelled:
         return cls.of(graph.layout, graph.layout.leaves, graph.values())
+
+    def __repr__(self) -> str:
+        return f"arrays at {list(self.labels)}"
 
     def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Any]], tuple[str, ...]]:
         return list(zip(map(jax.tree_util.DictKey, self.labels), self.values, strict=True)), self.labels
@@ -102,12 +114,14 @@ class Boundary:
         """The spec of each leaf of the arguments."""
         option = f"{self.name}: in_{self.option}"
         specs = self._settle(graph.layout, {}, proposals(option, graph, 0, prefix))
-        return dict(zip(graph.layout.leaves, require(option, graph.layout, specs, graph.layout.leaves), strict=True))
+        specs = dict(zip(graph.layout.leaves, require(option, graph.layout, specs, graph.layout.leaves), strict=True))
+        check_axes(self.name, graph, specs)
+        return specs
 
     def after(self, outcome: Outcome, prefix: Arguments, before: dict[int, Any]) -> dict[int, Any]:
         """The spec of each leaf that the function leaves behind. One that came in keeps its own."""
         graph, layout = outcome.graph, outcome.graph.layout
-        known = {ref: before[outcome.origins[ref]] for ref in layout.leaves if ref in outcome.origins}
+        known = {ref: before[outcome.origins[ref]] for ref in layout.leaves if outcome.origins.get(ref) in before}
         specs = dict(known)
         for field, part in zip(prefix._fields, prefix, strict=True):
             offers = proposals(f"{self.name}: in_{self.option}", graph, outcome.part(field), part)

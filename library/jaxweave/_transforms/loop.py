@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from jaxweave._core.levels import Reference
 from jaxweave._graph.compare import difference
 from jaxweave._graph.flatten import Graph, flatten
@@ -31,7 +33,7 @@ class Loop:
         self._prefix = boundary.prefix(len(args))
         self._position = next((index for index, spec in enumerate(self._prefix.args) if spec is Carry), None)
         self._specs = boundary.before(self.graph, self._prefix)
-        self._values = dict(zip(self.graph.layout.leaves, self.graph.values(), strict=True))
+        self._values = dict(zip(self.graph.layout.leaves, map(_read_only, self.graph.values()), strict=True))
         self.axes = {ref: spec for ref, spec in self._specs.items() if isinstance(spec, int)}
         self._carried = [ref for ref, spec in self._specs.items() if spec is Carry]
         # Set by the body: how to replay it, where each of its values comes from, and the axes of those it stacks.
@@ -143,6 +145,11 @@ class Loop:
                 "Leave it in its place."
             )
         return successor
+
+
+def _read_only(value: Any) -> Any:
+    """A broadcast NumPy array reaches the body as it is, where a write in place would happen once for all steps."""
+    return np.broadcast_to(value, value.shape) if isinstance(value, np.ndarray) else value
 
 
 def _slices(prefix: Any) -> bool:

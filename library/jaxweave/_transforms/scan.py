@@ -31,29 +31,11 @@ def _moved(value: Any, source: int, destination: int) -> Any:
     return value if source == destination else jax.tree.map(lambda x: jnp.moveaxis(x, source, destination), value)
 
 
-def _slices(loop: Loop) -> list[Any]:
-    """The scanned arrays, each with its axis first."""
-    values = [raw(loop.graph.pool[ref]) for ref in loop.axes]
-    lengths: dict[int, int] = {}
-    for (ref, axis), value in zip(loop.axes.items(), values, strict=True):
-        for shape in map(jnp.shape, jax.tree.leaves(value)):
-            if not -len(shape) <= axis < len(shape):
-                raise ValueError(
-                    f"scan: {loop.graph.layout.describe(ref)} has shape {shape}, so no axis {axis} to scan. "
-                    "Broadcast or carry it with StateAxes, or if it is a random stream, use split_rngs."
-                )
-            lengths.setdefault(shape[axis], ref)
-    if len(lengths) > 1:
-        sizes = " and ".join(f"{size} for {loop.graph.layout.describe(ref)}" for size, ref in lengths.items())
-        raise ValueError(f"scan: the scanned axes have different sizes: {sizes}.")
-    return [_moved(value, axis, 0) for value, axis in zip(values, loop.axes.values(), strict=True)]
-
-
 def _run(loop: Loop, body: Callable[[Scope], tuple[Any, Any]], scan: Callable[..., Any]) -> tuple[Any, Any]:
     def step(carry: Labelled, slices: list[Any]) -> tuple[Labelled, Labelled]:
         return loop.step(loop.scope(carry, slices), body)
 
-    slices = _slices(loop)
+    slices = [_moved(raw(loop.graph.pool[ref]), axis, 0) for ref, axis in loop.axes.items()]
     while True:  # Each retry carries at least one more leaf, and there are only so many.
         with contextlib.suppress(CarryGrewError):
             carry, stacked = scan(step, loop.initial(), slices)

@@ -136,7 +136,7 @@ class Scope:
                 is_value = child < 0 or not after.layout.nodes[child].kind.identity
                 if is_value and key in was and was[key] not in stale and before.pool[was[key]] is after.pool[child]:
                     outcome.origins[child] = was[key]
-                    pending += [(child, was[key])] if child >= 0 else []
+                    pending += [(child, was[key])] if min(child, was[key]) >= 0 else []
         # A static that can be edited must stay the caller's own object, wherever it went.
         volatile = {id(before.graphdef.statics[k]): ~k for k in before.graphdef.volatile}
         for k in after.graphdef.volatile:

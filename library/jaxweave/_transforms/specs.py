@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxweave._core.filters import Filter, Predicate, ignores_values, to_predicates
 from jaxweave._core.paths import Key, Path, spell
@@ -130,6 +131,22 @@ def settle(name: str, layout: Layout, specs: dict[int, Any], offers: Iterable[tu
                 f"{_name(spec)}. Treat it the same way everywhere, or use a clone."
             )
     return specs
+
+
+def check_axes(name: str, graph: Graph, specs: Mapping[int, Any]) -> None:
+    """Each leaf that is given an axis must have it, and all of them at one size."""
+    sizes: dict[int, int] = {}
+    for ref, axis in specs.items():
+        for shape in map(np.shape, jax.tree.leaves(graph.pool[ref])) if isinstance(axis, int) else ():
+            if not -len(shape) <= axis < len(shape):
+                raise ValueError(
+                    f"{name}: {graph.layout.describe(ref)} has shape {shape}, so no axis {axis}. "
+                    "Broadcast it with None, in StateAxes for a Variable, or if it is a random stream, use split_rngs."
+                )
+            sizes.setdefault(shape[axis], ref)
+    if len(sizes) > 1:
+        found = " and ".join(f"{size} for {graph.layout.describe(ref)}" for size, ref in sizes.items())
+        raise ValueError(f"{name} got inconsistent sizes for the axes to map: {found}.")
 
 
 def _name(spec: Any) -> str:
