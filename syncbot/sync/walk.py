@@ -12,6 +12,7 @@ from syncbot.sync.workbench import Workbench
 
 # A rename or a move that upstream splits over several commits leaves the conflicting file alone in the later ones.
 _STEPS_TRIED_ANYWAY = 4
+_STRIDE = 16
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def leap(bench: Workbench, position: Position, ours: TreeId, steps: Sequence[Com
         return Route()
     if (direct := _merge(bench, position, ours, steps[-1])).clean:
         return Route((Stop(steps[-1], direct.tree),))
-    route = _step(bench, position, ours, steps)
+    route = _stride(bench, position, ours, steps)
     if not route.stops:
         return route
     last = route.stops[-1]
@@ -73,6 +74,22 @@ def carry(bench: Workbench, base: TreeId, ours: TreeId, theirs: TreeId) -> Merge
 
 def _merge(bench: Workbench, position: Position, ours: TreeId, commit: CommitId) -> Merged:
     return bench.merger.merge(bench.base(position, commit), ours, bench.theirs(commit))
+
+
+def _stride(bench: Workbench, position: Position, ours: TreeId, steps: Sequence[CommitId]) -> Route:
+    """Most of a long way merges in stretches. Only a stretch that conflicts is taken step by step."""
+    stops: tuple[Stop, ...] = ()
+    while len(steps) > _STRIDE:
+        stretch = steps[:_STRIDE]
+        if (merged := _merge(bench, position, ours, stretch[-1])).clean:
+            stops = (Stop(stretch[-1], merged.tree),)
+        elif (route := _step(bench, position, ours, stretch)).conflict:
+            break
+        else:
+            stops = route.stops
+        position, ours, steps = bench.upstream.advance(position, stretch[-1]), stops[-1].tree, steps[_STRIDE:]
+    rest = _step(bench, position, ours, steps)
+    return Route(rest.stops or stops, rest.conflict)
 
 
 def _step(bench: Workbench, position: Position, ours: TreeId, steps: Sequence[CommitId]) -> Route:

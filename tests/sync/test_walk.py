@@ -48,6 +48,19 @@ def test_a_conflict_that_upstream_rolls_back_is_passed(rig, upstream, fork, stra
     assert (fork.read("a"), fork.read("b")) == (numbered(l1="kept", l9="ours"), "7")
 
 
+@pytest.mark.parametrize("blocked_at", [17, 33, 40])
+def test_a_long_way_ends_at_the_very_step_that_conflicts(rig, upstream, fork, blocked_at):
+    rig.begin({"a": "0\n", "b": "0\n"})
+    fork.commit({"a": "fix\n", "b": "ours\n"})
+    special = {3: {"a": "fix\n"}, 5: {"a": "better\n"}, blocked_at: {"b": "theirs\n"}}
+    steps = [upstream.commit({"count": str(step), **special.get(step, {})}) for step in range(1, 42)]
+
+    advance = rig.sync().advance
+
+    assert (advance.reached, advance.blocker.commit) == (steps[blocked_at - 2], steps[blocked_at - 1])
+    assert [fork.read(path) for path in fork.files()] == ["better\n", "ours\n", str(blocked_at - 1)]
+
+
 def test_stepping_absorbs_a_patch_and_follows_a_rename_in_one_merge_commit(rig, upstream, fork):
     rig.begin({"a": numbered(), "old": numbered("old")})
     fork.commit({"a": numbered(l5="fix")}, "Fix")
