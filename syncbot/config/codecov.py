@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from syncbot.config.coverage import REGEX, CoverageSettings
+from syncbot.config.coverage import REGEX, REGEX_ERRORS, CoverageSettings
 from syncbot.config.document import Document, Location, read_document
 from syncbot.config.section import is_off, is_on, listed, validate
 
@@ -203,7 +203,7 @@ def _is_regex(text: str) -> bool:
         return False
     try:
         re.compile(text)
-    except re.error:
+    except REGEX_ERRORS:
         return False
     return True
 

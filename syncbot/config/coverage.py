@@ -10,6 +10,7 @@ from syncbot.config.section import Section, is_off, is_on, listed
 
 REGEX = "regex:"
 """Starts a path pattern that is a regular expression, matched from the start of the path."""
+REGEX_ERRORS = (re.error, ValueError, OverflowError, RecursionError)
 Format = Literal["cobertura", "lcov", "coveragepy", "jacoco", "clover", "go"]
 _PERCENT = re.compile(r"(\d{1,3}(?:\.\d{0,20})?|\.\d{1,20})\s*%?")
 
@@ -33,7 +34,7 @@ def _pattern(text: str) -> str:
             re.compile(bare.removeprefix(REGEX))
         else:
             GitIgnoreSpec.from_lines([text])
-    except (re.error, ValueError) as error:
+    except REGEX_ERRORS as error:
         raise ValueError(f"'{text}' is not a valid path pattern: {error}.") from None
     return text
 

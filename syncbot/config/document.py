@@ -5,6 +5,7 @@ decides what they mean.
 """
 
 import codecs
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,9 +16,13 @@ from syncbot.errors import BadInput
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 100_000
+MAX_CHARACTERS = 2_000_000
 MAX_DEPTH = 40
 
 Location = tuple[str | int, ...]
+# Escapes can spell these, and no command line, variable or ref can hold them.
+_NO_TEXT = re.compile("[\0\ud800-\udfff]")
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -57,14 +62,12 @@ def read_document(data: bytes, name: str) -> Document:
     document = Document(name)
     text = _decode(data, name)
     try:
-        root = yaml.compose(text, Loader=yaml.SafeLoader)
+        root = _Composer(text, name).get_single_node()
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, name) from None
+        raise _syntax_error(error, name, text) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise BadInput(f"{name}:{line}: the control character U+{error.character:04X} is not allowed.") from None
-    except RecursionError:
-        raise BadInput(f"{name}: nested more than {MAX_DEPTH} levels deep.") from None
     if root is not None:
         document.value = _Builder(document).build(root, (), 0)
     return document
@@ -79,12 +82,17 @@ def _decode(data: bytes, name: str) -> str:
         raise BadInput(f"{name}:{line}: this is not UTF-8 text.", "Save the file as UTF-8.") from None
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, name: str) -> BadInput:
+def _syntax_error(error: yaml.MarkedYAMLError, name: str, text: str) -> BadInput:
     line, column = _place(error.problem_mark) if error.problem_mark else (1, 1)
     problem = " ".join(filter(None, (error.context, error.problem)))
     advice = ""
     if "'\\t'" in problem:
         advice = "Indent with spaces, not tabs."
+    elif odd := _ODD_SPACE.search(text):
+        odd_line = text.count("\n", 0, odd.start()) + 1
+        advice = f"Line {odd_line} has U+{ord(odd[0]):04X}, which only looks like a space. Type it again."
+    elif text.lstrip().startswith("```"):
+        advice = "Remove the lines of backticks, which are Markdown's."
     elif "alias" in problem:
         advice = 'Quote a value that starts with *, as in "**/*.py".'
     elif "mapping values are not allowed" in problem:
@@ -96,13 +104,57 @@ def _place(mark: Any) -> tuple[int, int]:
     return mark.line + 1, mark.column + 1
 
 
+@dataclass
+class _Budget:
+    """Aliases let a small file stand for a huge or endless value."""
+
+    name: str
+    values: int = 0
+    characters: int = 0
+
+    def spend(self, depth: int, values: int = 1, characters: int = 0) -> None:
+        self.values += values
+        self.characters += characters
+        if depth > MAX_DEPTH:
+            raise BadInput(f"{self.name}: nested more than {MAX_DEPTH} levels deep.")
+        if self.values > MAX_VALUES:
+            raise BadInput(f"{self.name}: more than {MAX_VALUES:,} keys and values once aliases are expanded.")
+        if self.characters > MAX_CHARACTERS:
+            raise BadInput(f"{self.name}: more than {MAX_CHARACTERS:,} characters once aliases are expanded.")
+
+
+class _Composer(yaml.SafeLoader):
+    """Stops at the limits, since PyYAML would take ten seconds to reach the end of a mebibyte of values."""
+
+    def __init__(self, text: str, name: str) -> None:
+        super().__init__(text)
+        self._budget = _Budget(name)
+        self._depth = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        self._budget.spend(self._depth)
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
+
+    def get_single_node(self) -> yaml.Node | None:
+        try:
+            return super().get_single_node()
+        except (ValueError, OverflowError):
+            # PyYAML does not check that an escape such as \UFFFFFFFF names a character.
+            raise yaml.MarkedYAMLError(
+                problem="a number or an escape is out of range", problem_mark=self.get_mark()
+            ) from None
+
+
 class _Builder:
     def __init__(self, document: Document) -> None:
         self.document = document
-        self.count = 0
+        self._budget = _Budget(document.name)
 
     def build(self, node: yaml.Node, location: Location, depth: int) -> Any:
-        self._spend(depth)
+        self._budget.spend(depth)
         self.document.places.setdefault(location, _place(node.start_mark))
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item, (*location, index), depth + 1) for index, item in enumerate(node.value)]
@@ -112,18 +164,28 @@ class _Builder:
                 self.document.places[*location, name] = _place(key.start_mark)
                 built[name] = self.build(value, (*location, name), depth + 1)
             return built
-        return None if node.tag.endswith(":null") else node.value
+        return None if node.tag.endswith(":null") else self._text(node)
+
+    def _text(self, node: yaml.Node) -> str:
+        self._budget.spend(0, values=0, characters=len(node.value))
+        # JSON is YAML too, and spells an emoji as two escapes.
+        text: str = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        if found := _NO_TEXT.search(text):
+            self._complain(node, f"the character U+{ord(found[0]):04X} is not allowed.")
+        return _NO_TEXT.sub("", text)
 
     def _pairs(self, node: yaml.MappingNode, depth: int) -> dict[str, tuple[yaml.Node, yaml.Node]]:
         """A mapping's own keys, over those that `<<` merges into it."""
         own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         for key, value in node.value:
-            self._spend(depth)
+            self._budget.spend(depth)
             if key.tag.endswith(":merge"):
                 for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     if isinstance(source, yaml.MappingNode):
-                        merged = self._pairs(source, depth + 1) | merged
+                        self._budget.spend(depth)
+                        for name, pair in self._pairs(source, depth + 1).items():
+                            merged.setdefault(name, pair)
                     else:
                         self._complain(key, "'<<' takes a mapping, or a list of them.")
             elif not isinstance(key, yaml.ScalarNode):
@@ -132,16 +194,8 @@ class _Builder:
                 if key.value in own:
                     first = own[key.value][0].start_mark.line + 1
                     self._complain(key, f"duplicate key '{key.value}', first given on line {first}.")
-                own[key.value] = key, value
+                own[self._text(key)] = key, value
         return merged | own
 
     def _complain(self, node: yaml.Node, message: str) -> None:
         self.document.complaints.append((_place(node.start_mark), message))
-
-    def _spend(self, depth: int) -> None:
-        """Aliases let a small file stand for a huge or endless value."""
-        self.count += 1
-        if depth > MAX_DEPTH:
-            raise BadInput(f"{self.document.name}: nested more than {MAX_DEPTH} levels deep.")
-        if self.count > MAX_VALUES:
-            raise BadInput(f"{self.document.name}: more than {MAX_VALUES:,} keys and values once aliases are expanded.")

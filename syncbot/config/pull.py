@@ -14,6 +14,7 @@ from pydantic.alias_generators import to_camel
 from syncbot.config.document import Document, read_document
 from syncbot.config.schema import Config
 from syncbot.config.section import Section, Strings, listed, suggestion, validate
+from syncbot.config.syncs import is_ref_name
 from syncbot.errors import BadInput
 
 PULL_PATH = ".github/pull.yml"
@@ -39,7 +40,7 @@ class Surroundings:
 
 
 def _branch(text: str) -> str:
-    if not re.fullmatch(r"[^\s:*?\[~^\\]+", text):
+    if not is_ref_name(text):
         raise ValueError(f"'{text}' is not the name of a branch.")
     return text
 
@@ -82,7 +83,11 @@ class _File(_PullSection):
 
 def is_pull(data: bytes) -> bool:
     """Whether a file given with `--config` is pull's. Ours has neither key."""
-    return bool(re.search(rb"^(?:\xef\xbb\xbf)?(rules|_extends)\s*:", data, re.MULTILINE))
+    try:
+        value = read_document(data, "").value
+    except BadInput:
+        return False
+    return isinstance(value, dict) and bool(value.keys() & {"rules", "_extends"})
 
 
 def read_pull(data: bytes, name: str, around: Surroundings) -> tuple[Config, list[str]]:
@@ -106,7 +111,7 @@ def read_pull(data: bytes, name: str, around: Surroundings) -> tuple[Config, lis
         elif syncs[rule.base] != sync:
             longer = f"{rule.base}-from-{re.sub('[:/]', '-', rule.upstream)}"
             syncs.setdefault(longer, sync | {"name": longer})
-    return Config.model_validate({"syncs": list(syncs.values())}), warnings
+    return validate(Document(name, {"syncs": list(syncs.values())}), Config), warnings
 
 
 def _sync(file: _File, rule: _Rule, around: Surroundings) -> dict[str, Any]:

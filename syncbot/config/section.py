@@ -13,6 +13,8 @@ from syncbot.config.document import Document
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
 
+MAX_ERRORS = 200
+
 
 class Section(BaseModel):
     """A field's docstring is its description in the JSON Schema."""
@@ -56,7 +58,7 @@ def validate(document: Document, schema: type[S]) -> S:
     try:
         value = schema.model_validate(document.value)
     except ValidationError as invalid:
-        errors = invalid.errors()
+        errors = invalid.errors()[:MAX_ERRORS]
         for error in errors:
             if not _follows_from_another(error, errors):
                 document.complain(error["loc"], _explain(error, schema))

@@ -16,6 +16,10 @@ def is_pattern(ref: str) -> bool:
     return bool(_WILDCARD.search(ref))
 
 
+def is_ref_name(text: str) -> bool:
+    return not (is_pattern(text) or _BAD_IN_REF.search(text))
+
+
 def _ref_or_pattern(text: str) -> str:
     if _BAD_IN_REF.search(text):
         raise ValueError(f"'{text}' is not a name that git allows for a branch or a tag.")

@@ -1,6 +1,5 @@
 """JUnit XML, as pytest and most other test runners write it."""
 
-import math
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,11 @@ from syncbot.errors import BadInput
 from syncbot.model.jobs import Failure, Tally
 
 MAX_MESSAGE = 2000
+MAX_TESTS = 400_000
+MAX_DEPTH = 200
+MAX_TAG_BYTES = 32 << 20
+_PIECE = 1 << 20
+_LONGEST_TEST_SECONDS = 10**9
 _ROOTS = ("testsuites", "testsuite")
 
 
@@ -31,6 +35,10 @@ class _Found(Exception):
     """Stops the parser at the root element."""
 
 
+class _OverLimit(ValueError):
+    pass
+
+
 def is_junit(path: Path) -> bool:
     def first(name: str, _attributes: object) -> None:
         raise _Found(name)
@@ -38,8 +46,8 @@ def is_junit(path: Path) -> bool:
     parser = expat.ParserCreate()
     parser.StartElementHandler = first
     try:
-        with path.open("rb") as file, suppress(expat.ExpatError, LookupError, ValueError):
-            parser.ParseFile(file)
+        with suppress(expat.ExpatError, LookupError, ValueError):
+            _feed(parser, path)
     except _Found as root:
         return root.args[0] in _ROOTS
     return False
@@ -56,16 +64,28 @@ def read_junit(path: Path, name: str, into: Cases | None = None) -> Cases:
     parser.StartElementHandler, parser.EndElementHandler = reader.start, reader.end
     parser.CharacterDataHandler, parser.EntityDeclHandler = reader.text, refuse
     try:
-        with path.open("rb") as file:
-            parser.ParseFile(file)
+        _feed(parser, path)
+    except _OverLimit as limit:
+        raise BadInput(f"{name} has {limit}, the limit for a JUnit report.") from None
     except (expat.ExpatError, LookupError, ValueError) as error:
         raise BadInput(f"{name} is not a whole JUnit report: {error}.") from None
     return reader.cases
 
 
+def _feed(parser: expat.XMLParserType, path: Path) -> None:
+    """In large pieces, since expat reads an unfinished tag again from its start with each one."""
+    with path.open("rb") as file:
+        while piece := file.read(_PIECE):
+            parser.Parse(piece)
+            if file.tell() - parser.CurrentByteIndex > MAX_TAG_BYTES:
+                raise _OverLimit(f"a tag of more than {MAX_TAG_BYTES >> 20} MiB")
+    parser.Parse(b"", True)
+
+
 class _Reader:
     def __init__(self, cases: Cases) -> None:
         self.cases = cases
+        self.depth = 0
         self.suite = ""
         self.test: str | None = None
         self.skipped = False
@@ -73,6 +93,9 @@ class _Reader:
         """The message and the text so far of the open `failure` or `error`."""
 
     def start(self, element: str, attributes: dict[str, str]) -> None:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise _OverLimit(f"more than {MAX_DEPTH} levels")
         if element == "testsuite":
             self.suite = attributes.get("name", "")
         elif element == "testcase":
@@ -89,6 +112,9 @@ class _Reader:
             self.fault = self.fault[0], (self.fault[1] + data)[-MAX_MESSAGE:]
 
     def end(self, element: str) -> None:
+        self.depth -= 1
+        if len(self.cases.durations) > MAX_TESTS:
+            raise _OverLimit(f"more than {MAX_TESTS:,} tests")
         if element in ("failure", "error") and self.fault:
             # Some runners put an error straight under the suite, when it could not be loaded.
             test = self.test or self.suite or "the test run"
@@ -113,4 +139,4 @@ def _seconds(text: str) -> float:
         seconds = float(text)
     except ValueError:
         return 0
-    return seconds if 0 <= seconds < math.inf else 0
+    return seconds if 0 <= seconds < _LONGEST_TEST_SECONDS else 0

@@ -6,6 +6,7 @@ nbformat would add schema validation, which turns away notebooks that Jupyter op
 import base64
 import json
 import re
+from itertools import groupby
 from typing import Any, get_args
 
 from syncbot.errors import BadInput
@@ -36,12 +37,10 @@ def _cell(cell: dict[str, Any]) -> Cell:
     outputs = [_output(output) for output in cell.get("outputs") or ()]
     attachments = [_shown(bundle) for bundle in (cell.get("attachments") or {}).values()]
     joined: list[Output] = []
-    for output in outputs + attachments:
+    for is_text, run in groupby(filter(None, outputs + attachments), lambda output: isinstance(output, str)):
         # Where a stream is cut into pieces depends on timing, so it is noise.
-        if joined and isinstance(output, str) and isinstance(joined[-1], str):
-            joined[-1] += output
-        elif output:
-            joined.append(output)
+        pieces = list(run)
+        joined += ["".join(map(str, pieces))] if is_text else pieces
     return Cell(_text(cell["cell_type"]), _text(cell.get("source", "")), tuple(joined))
 
 

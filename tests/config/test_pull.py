@@ -1,6 +1,6 @@
 import pytest
 
-from syncbot.config.pull import Surroundings, read_pull
+from syncbot.config.pull import Surroundings, is_pull, read_pull
 from syncbot.errors import BadInput
 
 
@@ -69,6 +69,8 @@ def test_a_misspelt_key_lands_nothing_and_is_named():
         (one_rule("mergeMethod: hardrest"), "pull.yml:3:.* Did you mean 'hardreset'"),
         (one_rule().replace("wei:next", "../x:main"), "neither OWNER:BRANCH"),
         (one_rule().replace("next", "rel*"), "not the name of a branch"),
+        (one_rule().replace("next", "a..b"), "pull.yml:3:.* not the name of a branch"),
+        (one_rule() + "  - {base: dev, upstream: 'a..b:main'}", "not a name that git allows"),
         ("_extends: gone", "has no .github/pull.yml"),
         ("_extends: loop", "goes in a circle"),
     ],
@@ -89,3 +91,8 @@ def test_a_files_own_keys_replace_those_that_it_extends():
     shared = {("org", "settings", "a.yml"): (one_rule() + "label: theirs\nconflictLabel: stuck").encode()}
     [sync], _ = read("_extends: org/settings:a.yml\nlabel: ours", shared)
     assert (sync.pull_request.labels, sync.pull_request.conflict_label) == (("ours",), "stuck")
+
+
+def test_it_is_told_from_our_own_file_however_it_was_saved():
+    assert is_pull(one_rule().encode("utf-16")) and is_pull(b'{"version": "1", "rules": []}')
+    assert not is_pull(b"jobs: {rules: {run: 'true'}}")

@@ -58,3 +58,8 @@ def test_the_root_element_tells_the_format(report, text, expected):
 def test_a_cut_report_or_one_with_entities_is_refused(report, text):
     with pytest.raises(BadInput, match=r"^r\.xml "):
         read_junit(report(text), "r.xml")
+
+
+def test_a_report_that_is_nested_too_deep_names_the_limit(report):
+    with pytest.raises(BadInput, match="more than 200 levels, the limit"):
+        read_junit(report("<testsuite>" * 201 + "</testsuite>" * 201), "r.xml")
