@@ -33,6 +33,15 @@ class BadInput(SyncbotError):
     exit = Exit.BAD_INPUT
 
 
+class TooNew(BadInput):
+    """Written by a later release. It must be left as it is."""
+
+    def __init__(self, name: str, version: int, known: int) -> None:
+        super().__init__(
+            f"{name} has format version {version}, and this syncbot knows only {known}.", "Upgrade syncbot."
+        )
+
+
 class NeedsPerson(SyncbotError):
     """Trying again will not help until someone decides something."""
 

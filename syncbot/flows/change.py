@@ -1,5 +1,6 @@
 """What gets checked. A sync, a pull request and local commits differ only in how this is made."""
 
+import re
 from dataclasses import dataclass, replace
 
 from syncbot.errors import BadInput
@@ -13,6 +14,7 @@ from syncbot.model.jobs import HookRun
 from syncbot.model.sync import Blocker, Reason, Way
 
 FIX_TRAILER = "Syncbot-Fix: pre-commit"
+_NOT_IN_A_FIX_MESSAGE = re.compile(r"\0|^[ \t]*(?:Syncbot-[\w-]+|GitOrigin-RevId):", re.MULTILINE | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,9 @@ def with_fixes(repository: Repository, change: Change, hooks: HookRun) -> Change
 
 
 def _message(hooks: HookRun) -> str:
+    # It comes through the run folder, and such a trailer would move the sync's position or excuse a lost patch.
+    if found := _NOT_IN_A_FIX_MESSAGE.search(hooks.fix_message):
+        raise BadInput(f"The message for the hooks' fix may not hold {found[0].strip()!r}.")
     return f"{hooks.fix_message.strip()}\n\n{FIX_TRAILER}"
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from syncbot.errors import BadInput
 from syncbot.flows.change import Change
+from syncbot.flows.trials import Side
 from syncbot.flows.trust import Trust
 from syncbot.formats.documents import build
 from syncbot.model.history import CommitId
@@ -35,6 +36,21 @@ class Plan:
     policy: Mapping[str, str]
     """The policy's files, as Latin-1 so that any bytes fit. Only `run-job` reads them: `publish` asks the fork."""
     to: str | None = None
+
+    @property
+    def policy_files(self) -> dict[str, bytes]:
+        try:
+            return {path: text.encode("latin-1") for path, text in self.policy.items()}
+        except UnicodeEncodeError:
+            raise BadInput(f"{PLAN} is damaged: its policy is not the bytes of a file.") from None
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What the results ref knows of a job that still has to run."""
+
+    runs: Mapping[Side, Any]
+    durations: Mapping[str, float]
 
 
 def write_plan(folder: RunFolder, plan: Plan) -> None:

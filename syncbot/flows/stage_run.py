@@ -5,9 +5,10 @@ from syncbot.errors import BadInput
 from syncbot.flows.change import Change
 from syncbot.flows.check import run_trials, site_of
 from syncbot.flows.context import Context
-from syncbot.flows.plan import SOURCE, read_plan
+from syncbot.flows.plan import SOURCE, Stored, read_plan
 from syncbot.flows.policy import read_policy
 from syncbot.flows.trials import Trial, commits, trial_id
+from syncbot.formats.documents import build
 from syncbot.formats.results import result_from_json
 from syncbot.git.repository import Repository
 from syncbot.model.report import JobReport
@@ -15,7 +16,7 @@ from syncbot.model.report import JobReport
 
 def run_planned_job(context: Context, name: str) -> JobReport:
     plan = read_plan(context.folder)
-    policy = read_policy(context, {path: text.encode("latin-1") for path, text in plan.policy.items()})
+    policy = read_policy(context, plan.policy_files)
     changes = [item.change for item in plan.items if item.change]
     jobs = {trial_id(change, job): (change, job) for change in changes for job in policy.jobs}
     if name not in jobs:
@@ -24,12 +25,13 @@ def run_planned_job(context: Context, name: str) -> JobReport:
     if stored is None:
         raise BadInput(f"The plan does not ask for '{name}' to be run.", "Its result is stored, or it needs approval.")
     change, job = jobs[name]
-    runs = {side: result_from_json(result) for side, result in stored["runs"].items()}
+    known = build(Stored, stored, f"stored/{name}.json")
+    runs = {side: result_from_json(result) for side, result in known.runs.items()}
     with context.cache.scratch() as scratch:
         repository = Repository.create(scratch, context.environ)
         _unpack(context, repository, change)
         site = site_of(context, repository, policy)
-        (trial,) = run_trials(context, site, change, [Trial(job, runs, durations=stored["durations"])])
+        (trial,) = run_trials(context, site, change, [Trial(job, runs, durations=known.durations)])
     return JobReport(job, trial.runs["head"])
 
 

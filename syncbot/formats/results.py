@@ -1,16 +1,14 @@
 """A job's result as JSON: from a worker, in a run folder, and as a baseline."""
 
-import re
 from dataclasses import asdict, replace
 from typing import Any
 
-from syncbot.errors import BadInput
+from syncbot.errors import BadInput, TooNew
 from syncbot.formats.coverage import coverage_from_json, coverage_to_json
 from syncbot.model.jobs import Cause, JobOutcome, JobResult
 
 VERSION = 1
 _NAME = "A job's result"
-_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _MOST = 10**12
 
 
@@ -30,10 +28,10 @@ def result_from_json(value: object) -> JobResult:
     # Not at the top: a worker only writes results, and should not wait for pydantic.
     from syncbot.formats.documents import build
 
-    if not isinstance(value, dict) or type(value.get("version")) is not int:
+    if not isinstance(value, dict) or type(value.get("version")) is not int or value["version"] < 1:
         raise BadInput(f"{_NAME} was not written by syncbot: it has no format version.")
-    if value["version"] != VERSION:
-        raise BadInput(f"{_NAME} has format version {value['version']}, not {VERSION}.", "Upgrade syncbot.")
+    if value["version"] > VERSION:
+        raise TooNew(_NAME, value["version"], VERSION)
     result = build(JobResult, value | {"coverage": None}, _NAME)
     if fault := _fault(result):
         raise BadInput(f"{_NAME} is damaged: {fault}.")
@@ -43,8 +41,6 @@ def result_from_json(value: object) -> JobResult:
 
 def _fault(result: JobResult) -> str | None:
     counts = asdict(result.tests).values() if result.tests else ()
-    if not _OBJECT_ID.fullmatch(result.tree):
-        return "its tree is not an object id"
     if not all(0 <= number < _MOST for number in (result.seconds, *counts, *result.durations.values())):
         return "a time or a count is out of range"
     if result.outcome is JobOutcome.PASSED and any(failure.cause is not Cause.FLAKY for failure in result.failures):

@@ -43,6 +43,12 @@ class RunFolder:
         self._path = path
         return path
 
+    def forget_reports(self) -> None:
+        """An earlier run's green report must not outlive a run that fails before it has one."""
+        for name in ("report.md", "report.html"):
+            if not (self.path / name).is_dir():
+                (self.path / name).unlink(missing_ok=True)
+
     def write(self, name: str, data: bytes) -> Path:
         path = self._inside(name)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -66,6 +72,6 @@ class RunFolder:
 
     def _inside(self, name: str) -> Path:
         path = self.path / name
-        if path.parent.resolve() != path.parent:
+        if any((self.path / folder).is_symlink() for folder in Path(name).parents):
             raise BadInput(f"{path} is behind a symlink, which a run folder may not hold.")
         return path

@@ -14,7 +14,7 @@ from itertools import accumulate, chain
 from operator import sub
 from typing import Any, TypeVar
 
-from syncbot.errors import BadInput
+from syncbot.errors import BadInput, TooNew
 from syncbot.formats.coverage.recorder import quoted
 from syncbot.model.coverage import Arcs, Coverage, FileCoverage, Mark
 from syncbot.model.coverage.lines import MAX_LINE_NUMBER, unite_marks
@@ -50,8 +50,10 @@ def coverage_from_json(value: object) -> Coverage:
     """Trusts nothing: a job that ran other people's code may have written it."""
     try:
         document = _a(dict, value)
-        if _a(int, document["version"]) != VERSION:
-            raise BadInput(f"Stored coverage has version {document['version']}, not {VERSION}.", "Upgrade syncbot.")
+        if (version := _a(int, document["version"])) > VERSION:
+            raise TooNew("Stored coverage", version, VERSION)
+        if version != VERSION:
+            raise ValueError(f"there was never a version {version}")
         marks = {str(place): _mark(*_a(list, mark)) for place, mark in enumerate(_a(list, document["marks"]))}
         files = {_path(path): _file(_a(dict, file), marks) for path, file in _a(dict, document["files"]).items()}
         return Coverage(files, tuple(sorted(_texts(document["unmatched"]))))
@@ -68,11 +70,17 @@ def _a(kind: type[T], value: object) -> T:
 
 
 def _texts(value: object) -> frozenset[str]:
-    return frozenset(_a(str, item) for item in _a(list, value))
+    return frozenset(map(_text, _a(list, value)))
+
+
+def _text(value: object) -> str:
+    # Raises for half of a surrogate pair, which JSON can spell and no file name can hold.
+    _a(str, value).encode(errors="surrogateescape")
+    return _a(str, value)
 
 
 def _path(path: object) -> str:
-    text = _a(str, path)
+    text = _text(path)
     if "\0" in text or {"", ".", ".."} & set(text.split("/")):
         raise ValueError(f"{quoted(text)} is not a path in a repository")
     return text
