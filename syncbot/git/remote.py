@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 from syncbot.errors import Unavailable
 from syncbot.git.repository import TIMEOUT, Damaged, Repository, argument, decode
 from syncbot.model.history import CommitId
+from syncbot.process.disk import require_room
 from syncbot.process.run import Finished, run
 from syncbot.process.secrets import conceal, known
 
@@ -106,6 +107,7 @@ def fetch(repository: Repository, remote: Remote, wanted: Mapping[str, str], opt
     command = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--stdin"]
     finished = _transport(repository, remote, [*command, *options, "--", remote.url], TIMEOUT, refspecs.encode())
     if finished.code:
+        require_room(repository.path)
         raise _unreachable(remote, finished, Damaged)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from syncbot.errors import Unavailable
 from syncbot.model.history import CommitId, Entry, TreeId
+from syncbot.process.disk import require_room
 from syncbot.process.run import Finished, run
 
 BOT_NAME = "syncbot"
@@ -53,6 +54,8 @@ class Repository:
     environ: Mapping[str, str]
     """The caller's environment. Only transport sees it, for credentials and proxies."""
     signs_off: bool = False
+    remedy: str = "That folder is only a cache, and is safe to delete."
+    """What to advise when git fails in it."""
 
     @classmethod
     def create(cls, path: Path, environ: Mapping[str, str]) -> "Repository":
@@ -83,10 +86,8 @@ class Repository:
 
     def _checked(self, args: Sequence[str], finished: Finished) -> Finished:
         if finished.code:
-            raise Damaged(
-                f"git {args[0]} failed in {self.path}: {finished.complaint}",
-                "Check for a full disk. That folder is only a cache, and is safe to delete.",
-            )
+            require_room(self.path)
+            raise Damaged(f"git {args[0]} failed in {self.path}: {finished.complaint}", self.remedy)
         return finished
 
     @contextmanager
@@ -96,6 +97,8 @@ class Repository:
             yield {"GIT_INDEX_FILE": f"{folder}/index"}
 
     def resolve(self, revision: str) -> CommitId | None:
+        if "\0" in revision:
+            return None
         found = self.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         return None if found.code else CommitId(found.stdout.decode().strip())
 
@@ -128,7 +131,7 @@ class Repository:
             end = stream.index(b"\n", start)
             size = stream[start:end].rpartition(b" ")[2]
             if not size.isdigit():
-                raise Damaged(f"{self.path} lacks the object {name}.", "It is only a cache: delete it.")
+                raise Damaged(f"{self.path} lacks the object {name}.", self.remedy)
             start = end + 1 + int(size) + 1
             found[name] = stream[end + 1 : start - 1]
         return found

@@ -15,6 +15,7 @@ from syncbot.git.diff import changed_files
 from syncbot.git.repository import Damaged, Repository, decode
 from syncbot.model.history import CommitId
 from syncbot.model.jobs import HookOutcome, HookResult, HookRun
+from syncbot.process.disk import DiskFull
 from syncbot.runner.launch import Listener, NoResult, open_log, prepared, run_here
 from syncbot.runner.site import Site
 from syncbot.runner.task import HookWork
@@ -130,7 +131,7 @@ def _ask_worker(site: Site, head: CommitId, work: HookWork, folder: Path) -> Hoo
             listener = Listener(log, lambda phase: site.progress.update(ROW, "running", phase))
             claim = run_here(worker, for_worker(site.environ, work.pass_env), listener, _BACKSTOP)
         return hooks_from_json(claim if isinstance(claim, dict) else {"results": None}, "The hooks' result")
-    except Damaged:
+    except (Damaged, DiskFull):
         raise
     except (NoResult, SyncbotError, OSError) as error:
         return HookRun((HookResult(ROW, HookOutcome.ERRORED, str(error)),))

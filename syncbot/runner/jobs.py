@@ -15,6 +15,7 @@ from syncbot.formats.results import result_from_json
 from syncbot.git.repository import Damaged
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.jobs import Job, JobOutcome, JobResult
+from syncbot.process.disk import DiskFull
 from syncbot.process.log import Log
 from syncbot.runner import attempts, folders
 from syncbot.runner.gpus import Pool
@@ -172,8 +173,8 @@ class _Run:
             result = replace(claim, name=job.name, digest=job.digest, tree=self.tree)
         except NoResult as lost:
             result = self._without_result(lost.outcome, lost.detail)
-        except Damaged:
-            # Not this job's matter: the caller can mend the repository, and start again.
+        except (Damaged, DiskFull):
+            # Not this job's matter, so no result of it. The caller can mend a repository, and start again.
             raise
         except Unavailable as error:
             result = self._without_result(JobOutcome.UNAVAILABLE, error.message)

@@ -12,6 +12,7 @@ from typing import Any
 from syncbot.errors import Unavailable
 from syncbot.model.history import CommitId
 from syncbot.model.jobs import JobOutcome
+from syncbot.process.disk import DiskFull, writing_to
 from syncbot.process.log import Log
 from syncbot.process.secrets import redact
 from syncbot.process.supervise import describe, supervise
@@ -44,6 +45,7 @@ class Listener:
         """Raises when the run has been interrupted."""
         self.started = False
         self.result: Any = None
+        self._full_disk: str | None = None
         self._on_phase = on_phase
         self._line = bytearray()
 
@@ -78,7 +80,9 @@ class Listener:
             self.log.write(bytes(self._line))
             self._line.clear()
 
-    def lost(self, code: int) -> NoResult:
+    def lost(self, code: int) -> NoResult | DiskFull:
+        if self._full_disk:
+            return DiskFull(self._full_disk)
         last = self.log.tail().rpartition("\n")[2].strip()
         when = "gave no result" if self.started else f"never started: {last}" if last else "never started"
         return NoResult(JobOutcome.ERRORED, f"the worker {describe(code)} and {when}")
@@ -93,6 +97,8 @@ class Listener:
             self._on_phase(str(fields["phase"])[:200])
         elif "result" in fields:
             self.result = fields["result"]
+        elif "full" in fields:
+            self._full_disk = str(fields["full"])[:200]
         elif line.strip():
             self.log.write(line + b"\n")
 
@@ -112,7 +118,7 @@ def prepared(
     """With `shared`, the folder is in the cache whatever else holds, since that is what a cluster's nodes can see."""
     cache = site.cache.absolute()
     # Another user can seldom enter the home folder that holds the cache.
-    with folders.temporary(None if wrapper and not shared else cache / "work") as folder:
+    with writing_to(cache), folders.temporary(None if wrapper and not shared else cache / "work") as folder:
         source.pack(site.repository, commit, folder / SOURCE)
         # A wrapper is for code that is not trusted, which must not fill the caches that other jobs use.
         own_cache = cache / "wrapped" if wrapper else cache
@@ -129,9 +135,10 @@ def prepared(
 
 @contextmanager
 def open_log(site: Site, path: Path) -> Iterator[Log]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file, closing(Log(file, site.log_limit)) as log:
-        yield log
+    with writing_to(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as file, closing(Log(file, site.log_limit)) as log:
+            yield log
 
 
 def run_here(worker: Worker, env: Mapping[str, str], listener: Listener, timeout: float) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from syncbot.formats.results import result_to_json
+from syncbot.process.disk import DiskFull
 from syncbot.process.log import Log
 from syncbot.process.tree import adopt_orphans
 from syncbot.runner.task import HookWork, Task, message, read_task
@@ -26,6 +27,9 @@ def serve(
     say(phase="checking out")
     try:
         result = _do(task, folder, environ, Line(log, lambda phase: say(phase=phase), watch))
+    except DiskFull as error:
+        say(full=str(error.folder))
+        raise
     finally:
         log.close()
     # Last of all, since whoever hears it may end us at once.

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from syncbot.git.repository import Repository
 from syncbot.model.jobs import JobOutcome
+from syncbot.process.disk import require_room, writing_to
 from syncbot.process.log import Log
 from syncbot.process.supervise import describe, supervise
 from syncbot.runner import folders, source
@@ -77,6 +78,8 @@ class Workspace:
 
         code = supervise(argv, env=env, cwd=self.checkout, stdout=hear, timeout=timeout, watch=self.line.watch)
         self.line.watch()
+        if code != 0:
+            require_room(self.root, self.cache, Path(self.env["TMPDIR"]))
         return Ran(code, output.decode(errors="replace"))
 
     def bash(self, script: str, env: Mapping[str, str], timeout: float) -> Ran:
@@ -98,7 +101,12 @@ def opened(
     task: Task, folder: Path, environ: Mapping[str, str], line: Line, pass_env: Sequence[str], exact: bool = False
 ) -> Iterator[Workspace]:
     # TMPDIR is apart, and short, since the path of a socket in it may have only about 100 bytes.
-    with folders.temporary(folder if _is_writable(folder) else None, "w") as root, folders.temporary(None) as tmp:
+    with (
+        writing_to(folder),
+        folders.temporary(folder if _is_writable(folder) else None, "w") as root,
+        folders.temporary(None) as tmp,
+        writing_to(root),
+    ):
         checkout, home = root / "checkout", root / "home"
         home.mkdir()
         env = for_job(environ, pass_env) | {"HOME": str(home), "TMPDIR": str(tmp), "PYTHONUNBUFFERED": "1"}
