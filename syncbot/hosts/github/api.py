@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from syncbot import __version__
-from syncbot.errors import Unavailable
+from syncbot.errors import NeedsPerson, Unavailable
 from syncbot.hosts.github import advice
 from syncbot.process.secrets import redact
 
@@ -193,6 +193,10 @@ class Api:
             except (OSError, RuntimeError, AssertionError) as error:
                 # The first is any failure of requests; the others are PyGithub declining a redirect.
                 return Reply(0, {}, {"message": _root_cause(error)})
+            except UnicodeEncodeError as error:
+                raise NeedsPerson(
+                    f"GitHub's API cannot name {error.object}, which is not UTF-8.", "Rename it."
+                ) from None
         try:
             return Reply(status, replied, json.loads(text) if text.strip() else None)
         except ValueError:

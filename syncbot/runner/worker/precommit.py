@@ -111,6 +111,11 @@ def _read(ran: Ran) -> Answer:
         if ran.output.endswith("..."):
             return Answer(HookOutcome.FAILED, "It ran out of time.", 1)
         return Answer(HookOutcome.ERRORED, "Its install ran out of time.")
+    if not verdict and ran.code and "surrogates not allowed" in ran.output:
+        # It crashes on such a name every time, so this is no error to try again after.
+        return Answer(
+            HookOutcome.FAILED, "pre-commit cannot check a file whose name is not UTF-8. Rename or exclude it.", 1
+        )
     if not verdict:
         return Answer(None) if ran.code == 0 else Answer(HookOutcome.ERRORED, ran.output.strip() or ran.ending)
     rest = ran.output[verdict.end() :]
