@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from syncbot.cli.options import Options, shared_options
-from syncbot.cli.output import print_json, show
+from syncbot.cli.options import Options, print_json, shared_options
+from syncbot.cli.output import show
 from syncbot.errors import BadInput, Exit
 from syncbot.flows.coverage import Reports, Request, open_coverage
 from syncbot.render.as_json import VERSION

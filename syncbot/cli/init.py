@@ -3,8 +3,7 @@ from typing import Any
 
 import click
 
-from syncbot.cli.options import Options, shared_options
-from syncbot.cli.output import print_json
+from syncbot.cli.options import Options, print_json, shared_options
 from syncbot.onboarding.init import init
 from syncbot.render.as_json import VERSION
 from syncbot.render.terminal import inert

@@ -1,7 +1,8 @@
 """The options that commands share, and the context that they add up to."""
 
+import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from syncbot.cli.progress import progress_for
-from syncbot.errors import Exit
+from syncbot.errors import Exit, SyncbotError
 from syncbot.flows.context import Context
 from syncbot.model.names import digest
+from syncbot.process.secrets import redact
+from syncbot.render.as_json import error_json
 from syncbot.store.cache import Cache
 from syncbot.store.locks import Busy
 from syncbot.store.run_folder import RunFolder
@@ -74,11 +77,20 @@ class Options:
         cache = Cache(_cache_root())
         folder = RunFolder(lambda: self.out or cache.new_run_path())
         if self.out:
-            folder.make()
-        with progress_for(self.quiet) as progress:
+            folder.forget_reports()
+        with self._errors_as_json(), progress_for(self.quiet) as progress:
             yield Context(
                 dict(os.environ), Path.cwd(), cache, folder, progress, self.repo, self.config, self.job, self.retest
             )
+
+    @contextmanager
+    def _errors_as_json(self) -> Iterator[None]:
+        try:
+            yield
+        except SyncbotError as error:
+            if self.json:
+                print_json(error_json(error))
+            raise
 
     @contextmanager
     def fork(self, alone: str | None = None) -> Iterator["Fork"]:
@@ -98,6 +110,10 @@ class Options:
                 if self.quiet and not self.json:
                     raise click.exceptions.Exit(Exit.UNAVAILABLE) from None
                 raise
+
+
+def print_json(document: Mapping[str, Any]) -> None:
+    click.echo(redact(json.dumps(document, indent=2)))
 
 
 def _cache_root() -> Path:

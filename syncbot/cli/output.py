@@ -1,13 +1,12 @@
 """Showing reports: on stdout, in the run folder, and to GitHub Actions."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import click
 
-from syncbot.cli.options import Options
+from syncbot.cli.options import Options, print_json
 from syncbot.errors import Exit
 from syncbot.flows.context import Context
 from syncbot.model.report import Report
@@ -35,10 +34,6 @@ def show(options: Options, context: Context, reports: Sequence[Report], document
         if context.folder.used:
             click.echo(f"\nFull report: {context.folder.path / 'report.html'}")
     return max((report.exit for report in reports), default=Exit.OK)
-
-
-def print_json(document: Mapping[str, Any]) -> None:
-    click.echo(redact(json.dumps(document, indent=2)))
 
 
 def _write_reports(context: Context, reports: Sequence[Report]) -> None:

@@ -4,8 +4,7 @@ from typing import Any
 import click
 
 from syncbot.cli.actions import set_outputs
-from syncbot.cli.options import Options, shared_options
-from syncbot.cli.output import print_json
+from syncbot.cli.options import Options, print_json, shared_options
 from syncbot.errors import Exit
 from syncbot.flows.stage_plan import Planner
 from syncbot.model.report import Outcome

@@ -2,8 +2,7 @@ from typing import Any
 
 import click
 
-from syncbot.cli.options import Options, shared_options
-from syncbot.cli.output import print_json
+from syncbot.cli.options import Options, print_json, shared_options
 from syncbot.errors import Exit
 from syncbot.flows.resolve import Handover, resolve
 from syncbot.process.secrets import redact

@@ -2,8 +2,7 @@ from typing import Any
 
 import click
 
-from syncbot.cli.options import Options, shared_options
-from syncbot.cli.output import print_json
+from syncbot.cli.options import Options, print_json, shared_options
 from syncbot.errors import Exit
 from syncbot.flows.stage_run import run_planned_job
 from syncbot.judge.verdict import objections

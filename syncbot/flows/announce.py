@@ -6,22 +6,26 @@ from syncbot.flows.project import Fork
 from syncbot.model.history import CommitId
 from syncbot.model.pulls import PullRequest
 from syncbot.model.report import Report
-from syncbot.render.report import comment, is_about, with_notice
+from syncbot.render.comment import is_about, with_notice, with_report
 from syncbot.render.statuses import statuses
 
 
 def announce(fork: Fork, report: Report, commit: CommitId, pull: PullRequest | None) -> None:
     if pull:
-        wants_coverage = fork.policy.coverage is None or fork.policy.coverage.comment
-        fork.host.comment(pull.number, comment(report if wants_coverage else replace(report, coverage=None), commit))
-    fork.host.set_statuses(commit, statuses(report, complete=not fork.skips_jobs))
+        fork.host.comment(pull.number, comment_on(fork, report, commit, fork.host.own_comment(pull.number)))
+    fork.host.set_statuses(commit, statuses(report))
+
+
+def comment_on(fork: Fork, report: Report, commit: CommitId, earlier: str | None) -> str:
+    wants_coverage = fork.policy.coverage is None or fork.policy.coverage.comment
+    return with_report(earlier, commit, report if wants_coverage else replace(report, coverage=None))
 
 
 def notice(fork: Fork, pull: PullRequest, title: str, text: str) -> bool:
     """Put a few words at the top of the comment. False if they are there already."""
     earlier = fork.host.own_comment(pull.number)
     body = with_notice(earlier, pull.head, title, text)
-    if is_new := body != (earlier or "").strip():
+    if is_new := body != earlier:
         fork.host.comment(pull.number, body)
     return is_new
 

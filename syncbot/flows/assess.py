@@ -1,7 +1,10 @@
 """From evidence to a report with a verdict."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
+from syncbot.config.coverage import CoverageSettings
+from syncbot.errors import Exit
 from syncbot.flows.change import Change
 from syncbot.flows.coverage_diff import diff_coverage
 from syncbot.flows.findings import with_findings
@@ -11,8 +14,8 @@ from syncbot.git.repository import decode
 from syncbot.judge.triage import attribute
 from syncbot.judge.verdict import objections
 from syncbot.model.coverage import Coverage, CoverageDiff
-from syncbot.model.jobs import HookOutcome, HookResult
-from syncbot.model.report import JobReport, Outcome, Report
+from syncbot.model.jobs import HookOutcome, HookResult, JobOutcome
+from syncbot.model.report import JobReport, Outcome, Problem, Report
 
 
 def assess(project: Project, draft: Report, evidence: Evidence) -> Report:
@@ -30,9 +33,26 @@ def assess(project: Project, draft: Report, evidence: Evidence) -> Report:
     if not (report.hooks or report.jobs):
         report = report.noting("No hooks or jobs are configured, so nothing was tested.")
     if project.skips_jobs:
+        report = replace(report, scope="selected checks")
         report = report.noting(f"Only {len(project.jobs)} of {len(project.policy.jobs)} jobs were selected.")
-    problems = objections(report)
+    problems = objections(report) or tuple(_unproven_coverage(project, evidence))
     return replace(report, outcome=Outcome.FAILED if problems else Outcome.PASSED, problems=problems)
+
+
+def _unproven_coverage(project: Project, evidence: Evidence) -> Iterator[Problem]:
+    """A rule does not pass for want of figures that the jobs should have given."""
+    rules = [rule for rule in (project.policy.coverage or CoverageSettings()).rules if not rule.informational]
+    measured = [trial for trial in evidence.trials if trial.runs["head"].coverage is not None]
+    all_ran = not project.skips_jobs and all(t.runs["head"].outcome is JobOutcome.PASSED for t in evidence.trials)
+    # A codecov.yml may be there for tests that run elsewhere.
+    if rules and project.policy.config.coverage and evidence.trials and all_ran and not measured:
+        advice = "Name a coverage report in a job's `reports`, or remove the rules."
+        yield Problem(Exit.FAILED, "The config has coverage rules, but no job measured coverage.", advice)
+    if evidence.change.base and any(rule.target == "auto" for rule in rules):
+        for trial in measured:
+            if "base" not in trial.runs or trial.runs["base"].outcome is JobOutcome.UNAVAILABLE:
+                message = f"{trial.job.name} has no result on the base, which `target: auto` needs."
+                yield Problem(Exit.UNAVAILABLE, message, "Run again.")
 
 
 def _hooks(evidence: Evidence) -> tuple[HookResult, ...]:

@@ -28,19 +28,18 @@ from syncbot.runner.jobs import Order, run_jobs
 from syncbot.runner.site import Site
 
 
-def check(project: Project, change: Change, skip_words: bool = False) -> Evidence:
-    """`skip_words` lets the commit message skip the hooks, so it is only for someone who could push it anyway."""
-    hooks = check_hooks(project, change, skip_words)
+def check(project: Project, change: Change, only: Sequence[Job] | None = None, skip_words: bool = False) -> Evidence:
+    """With `only`, just those jobs and no hooks.
+
+    `skip_words` lets the commit message skip the hooks, so it is only for a check that can land nothing.
+    """
+    hooks = HookRun() if only else check_hooks(project, change, skip_words)
     remember_hooks(project, change, hooks)
     fixed = with_fixes(project.repository, change, hooks)
-    return Evidence(fixed, hooks, fixed != change, check_jobs(project, fixed, project.jobs))
-
-
-def check_jobs(project: Project, change: Change, jobs: Sequence[Job]) -> tuple[Trial, ...]:
     site = site_of(project.context, project.repository, project.policy)
-    trials = run_trials(project.context, site, change, recall(project, change, jobs))
-    remember(project, change, trials)
-    return trials
+    trials = run_trials(project.context, site, fixed, recall(project, fixed, only or project.jobs))
+    remember(project, fixed, trials)
+    return Evidence(fixed, hooks, fixed != change, trials)
 
 
 def check_hooks(project: Project, change: Change, skip_words: bool = False) -> HookRun:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from syncbot.errors import BadInput, SyncbotError
+from syncbot.errors import BadInput
 from syncbot.flows.announce import withdraw_stale
 from syncbot.flows.assess import assess
 from syncbot.flows.change import Change
@@ -38,17 +38,16 @@ def one_pull(fork: Fork, number: int, step: Step) -> Report:
 
 def new_heads(fork: Fork, step: Step) -> list[Report]:
     """Every open pull request with a new head or a new command. One that goes wrong does not stop the rest."""
+    fork.require_pull_requests()
     requests = fork.host.open_pull_requests()
     recent = fork.host.recent_comments() if requests else {}
     reports = []
     for request in requests:
-        try:
-            if pull := _due(fork, request, recent):
-                fork.refresh()
-                reports.append(_run(fork, pull, step))
-        except SyncbotError as error:
+        if pull := _due(fork, request, recent):
+            fork.refresh()
+            reports.append(_run(fork, pull, step))
+            # Whatever an error left unsaved may be an outsider's.
             fork.results.discard()
-            reports.append(replace(Report.of_error(f"#{request.number}", error), pull_request=request.url))
     return reports
 
 
@@ -81,7 +80,7 @@ def examine(fork: Fork, pull: Pull, change: Change) -> Evidence:
 
 
 def _run(fork: Fork, pull: Pull, step: Step) -> Report:
-    return fork.mending(partial(step, as_commanded(fork, pull), pull))
+    return fork.reporting(pull.draft, partial(step, as_commanded(fork, pull.commands), pull))
 
 
 def _due(fork: Fork, request: PullRequest, recent: Mapping[int, list[Comment]] | None) -> Pull | None:

@@ -12,12 +12,12 @@ from syncbot.flows.context import Context
 from syncbot.flows.coverage_baselines import Baseline, nearest_baseline, store_baseline, trend
 from syncbot.flows.coverage_diff import diff_coverage
 from syncbot.flows.coverage_range import Range, local_range, pull_range
+from syncbot.flows.links import linked
 from syncbot.flows.local import local_policy, local_results
 from syncbot.flows.policy import POLICY_PATHS, read_policy
 from syncbot.flows.project import open_fork_host
 from syncbot.formats.coverage import read_report
 from syncbot.git.checkout import Checkout
-from syncbot.git.diff import changed_files
 from syncbot.git.peek import read_files
 from syncbot.git.remote import list_refs
 from syncbot.git.repository import Repository, decode
@@ -28,7 +28,7 @@ from syncbot.model.coverage import Coverage, CoverageDiff, Precision, Trend
 from syncbot.model.history import Candidate, CommitId
 from syncbot.model.pulls import PullRequest
 from syncbot.model.report import Outcome, Report
-from syncbot.render.report import comment
+from syncbot.render.comment import with_report
 from syncbot.store.mirror import Mirror
 from syncbot.store.results import RESULTS_REF, Results
 
@@ -73,6 +73,7 @@ class CoverageRun:
             Outcome.PASSED,
             span.base_label,
             span.head_label,
+            scope="coverage",
             candidate=Candidate(span.since, span.head),
             coverage=replace(diff, notes=(*diff.notes, *notes)),
         )
@@ -178,11 +179,8 @@ class CoverageRun:
 
     def _post(self, report: Report, diff: CoverageDiff, pull: PullRequest) -> Report:
         assert self.host
-        # Links go to the pull request's head, where a file that the test merge changed is numbered differently.
-        differing = frozenset(file.path for file in changed_files(self.repository, pull.head, self.range.head))
-        source_url = self.host.source_url(pull.head)
-        report = replace(report, pull_request=pull.url, source_url=source_url, unlinked=differing)
+        report = linked(self.host, self.repository, replace(report, pull_request=pull.url), pull.head, self.range.head)
         if self.settings.comment:
-            self.host.comment(pull.number, comment(report, pull.head))
+            self.host.comment(pull.number, with_report(self.host.own_comment(pull.number), pull.head, report))
         self.host.set_statuses(pull.head, diff.statuses)
         return report

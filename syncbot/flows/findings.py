@@ -18,12 +18,13 @@ def with_findings(project: Project, report: Report, change: Change) -> Report:
     settings = project.policy.config.findings
     findings, notebooks = in_files(project.repository, settings, change.base, change.head)
     if settings.sign_off != "off":
-        findings += _sign_offs(project, change.tip, [change.base, *filter(None, [change.upstream])])
+        findings += _sign_offs(project, change, [change.base, *filter(None, [change.upstream])])
     return replace(report, findings=graded(findings, settings), notebooks=tuple(notebooks))
 
 
-def _sign_offs(project: Project, tip: CommitId, others: list[CommitId]) -> list[Finding]:
-    missing = missing_sign_offs(project.repository, tip, others)
+def _sign_offs(project: Project, change: Change, others: list[CommitId]) -> list[Finding]:
+    in_sync = change.upstream is not None
+    missing = missing_sign_offs(project.repository, change.tip, others, in_sync)
     if not (missing and isinstance(project, Fork) and project.policy.config.syncs):
         return missing
     # A contributor may have merged upstream into their branch, and cannot answer for its commits.
@@ -31,4 +32,4 @@ def _sign_offs(project: Project, tip: CommitId, others: list[CommitId]) -> list[
         if isinstance(sync, Sync):
             project.mirror.fetch(sync.upstream, {sync.target.upstream_ref: sync.target.upstream_tip})
             others = [*others, sync.target.upstream_tip]
-    return missing_sign_offs(project.repository, tip, others)
+    return missing_sign_offs(project.repository, change.tip, others, in_sync)

@@ -4,17 +4,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from syncbot.errors import Exit, SyncbotError, Unavailable
+from syncbot.errors import Exit, SyncbotError
 from syncbot.flows.announce import notice
 from syncbot.flows.change import Change
+from syncbot.flows.commands import Commands
 from syncbot.flows.land import land, merge_on_host
 from syncbot.flows.land_message import merge_message, squash_message
-from syncbot.flows.line import Hold, failed_before, hold_on, labelled, long_lived_branches, stacked_on
+from syncbot.flows.land_tidy import finish_tidying, tidy
+from syncbot.flows.line import Hold, failed_before, hold_on, labelled, stacked_on
 from syncbot.flows.project import Fork, open_fork
 from syncbot.flows.pulls import prepare_pull, publish_evidence, publish_verdict
 from syncbot.flows.trials import Evidence
-from syncbot.flows.trust import Pull, as_commanded, vet
-from syncbot.git.remote import Moved, Update
+from syncbot.flows.trust import Pull, as_commanded, draft_for, vet
+from syncbot.git.remote import Moved
 from syncbot.model.history import Candidate
 from syncbot.model.pulls import PullRequest
 from syncbot.model.report import Outcome, Problem, Report
@@ -26,12 +28,11 @@ _ATTEMPTS = 3
 
 
 def land_pulls(fork: Fork, number: int | None, examine: Examine) -> list[Report]:
+    fork.mending(partial(finish_tidying, fork))
     reports = []
     for request in [fork.host.pull_request(number)] if number else labelled(fork):
-        try:
-            report = _with_retries(fork, request.number, examine)
-        except SyncbotError as error:
-            report = replace(Report.of_error(f"#{request.number}", error), pull_request=request.url)
+        step = partial(_with_retries, fork, request.number, examine, insist=number is not None)
+        report = fork.reporting(draft_for(request), step)
         if number and report.outcome is Outcome.WAITING and request.state != "merged":
             report = replace(report, next_step="", problems=(Problem(Exit.NEEDS_PERSON, report.next_step),))
         reports.append(report)
@@ -44,12 +45,12 @@ def to_land(fork: Fork, pull: Pull) -> Change | Blocker:
     return change if isinstance(change, Blocker) else replace(change, takes_fixes=False)
 
 
-def _with_retries(opened: Fork, number: int, examine: Examine) -> Report:
+def _with_retries(opened: Fork, number: int, examine: Examine, insist: bool) -> Report:
     for attempts_left in reversed(range(_ATTEMPTS)):
         # Opened afresh, since what landed last has moved the target, and may have changed the config.
         fork = open_fork(opened.context, opened.host)
         try:
-            return fork.mending(partial(_take, fork, number, examine))
+            return fork.mending(partial(_take, fork, number, examine, insist))
         except Moved as moved:
             if not attempts_left:
                 raise
@@ -57,28 +58,52 @@ def _with_retries(opened: Fork, number: int, examine: Examine) -> Report:
     raise AssertionError("the last attempt returns or raises")
 
 
-def _take(fork: Fork, number: int, examine: Examine) -> Report:
+def _take(fork: Fork, number: int, examine: Examine, insist: bool) -> Report:
+    """With `insist`, even a head that failed before is tried."""
     request = _unstacked(fork, fork.host.pull_request(number))
     pull = vet(fork, request)
-    fork = as_commanded(fork, pull)
-    if hold := hold_on(fork, request) or failed_before(fork, pull):
+    if pull.commands.autofix:
+        # That is for `check` to act on.
+        pull = replace(pull, commands=Commands())
+    fork = as_commanded(fork, pull.commands)
+    if hold := hold_on(fork, request) or (None if insist else failed_before(fork, pull)):
         return _held(fork, pull, hold)
     change = to_land(fork, pull)
     if isinstance(change, Blocker):
         return _refused(fork, pull, publish_verdict(fork, pull, pull.draft.blocked_by(change)))
+    if change.since == change.tip:
+        return _held(fork, pull, Hold(f"Its commits are in `{request.base_branch}` already."))
     if (evidence := examine(fork, pull, change)) is None:
         return _held(fork, pull, Hold("It waits for its turn."))
+    # Stored along with the verdict. Once it has landed it is no longer in line, and nothing else would lead back to it.
+    fork.results.note_pull(number, landing=request.head)
     report = publish_evidence(fork, pull, evidence)
-    if report.exit:
-        return report if report.exit is Exit.UNAVAILABLE else _refused(fork, pull, report)
     # Tests take long. Any of this may have changed since.
     now = fork.host.pull_request(number)
     if (now.head, now.base_branch) != (request.head, request.base_branch) or hold_on(fork, now):
         raise Moved(f"{pull.name} changed during the checks.", "Run again.")
-    if not _land(fork, pull, change):
-        return replace(report, outcome=Outcome.WAITING, next_step="It waits for the branch's required checks.")
+    if any(problem.exit is Exit.FAILED for problem in report.problems):
+        return _refused(fork, pull, report)
+    return report if report.exit else _concluded(fork, pull, change, report)
+
+
+def _concluded(fork: Fork, pull: Pull, change: Change, report: Report) -> Report:
+    request = pull.request
+    try:
+        has_landed = _land(fork, pull, change)
+    except Moved:
+        raise
+    except SyncbotError as error:
+        if error.exit is Exit.NEEDS_PERSON:
+            notice(fork, request, "Needs a person.", error.message)
+        return report.ending_in(error)
+    if has_landed:
+        report = replace(report, outcome=Outcome.LANDED, notes=(*report.notes, *tidy(fork, request)))
+    else:
+        fork.results.note_pull(request.number, waiting=request.head)
+        report = replace(report, outcome=Outcome.WAITING, next_step="It waits for the branch's required checks.")
     fork.save_results()
-    return _tidied(fork, request, replace(report, outcome=Outcome.LANDED))
+    return report
 
 
 def _land(fork: Fork, pull: Pull, change: Change) -> bool:
@@ -103,7 +128,7 @@ def _refused(fork: Fork, pull: Pull, report: Report) -> Report:
     cause = "It cannot be merged with" if report.blocker else "Its checks fail when it is merged with"
     reason = f"{cause} `{request.base_branch}`. Push a fix, or comment `/syncbot run` to try again."
     notice(fork, request, "Out of line.", reason)
-    fork.results.note_pull(request.number, refused=request.head)
+    fork.results.note_pull(request.number, refused=request.head, landing="")
     fork.save_results()
     return report
 
@@ -115,22 +140,3 @@ def _unstacked(fork: Fork, request: PullRequest) -> PullRequest:
         return request
     fork.host.retarget(request.number, below.base_branch)
     return replace(request, base_branch=below.base_branch)
-
-
-def _tidied(fork: Fork, landed: PullRequest, report: Report) -> Report:
-    """The host closes pull requests whose base is deleted, so those move first."""
-    branch = landed.head_branch
-    if not landed.same_repository or branch in long_lived_branches(fork):
-        return report
-    try:
-        others = [request for request in fork.host.open_pull_requests() if request.number != landed.number]
-        for request in (request for request in others if request.base_branch == branch):
-            fork.host.retarget(request.number, landed.base_branch)
-            report = report.noting(f"Pull request {request.number} now targets `{landed.base_branch}`.")
-        is_used = any(request.same_repository and request.head_branch == branch for request in others)
-        # Deleted before the host has noticed the merge, the branch would take the pull request down as closed.
-        if fork.policy.config.land.delete_branch and not is_used and fork.host.shows_as_merged(landed.number):
-            fork.push([Update(f"refs/heads/{branch}", landed.head, None)])
-    except Unavailable as error:
-        return report.noting(f"The branch `{branch}` stays. {error.message}")
-    return report

@@ -19,6 +19,7 @@ class Hold:
 
 def labelled(fork: Fork) -> list[PullRequest]:
     """Oldest first."""
+    fork.require_pull_requests()
     return [request for request in fork.host.open_pull_requests() if _has_label(fork, request)]
 
 
@@ -52,14 +53,18 @@ def failed_before(fork: Fork, pull: Pull) -> Hold | None:
 
 def stacked_on(fork: Fork, request: PullRequest) -> PullRequest | None:
     """The pull request whose head is this one's base."""
-    if request.base_branch in long_lived_branches(fork):
+    if is_long_lived(fork, request.base_branch):
         return None
     below = fork.host.latest_pull_request(request.base_branch)
-    return below if below and below.head == fork.listing.branch(request.base_branch) else None
+    if below is None or below.head != fork.listing.branch(request.base_branch):
+        return None
+    # Whoever aims at a branch that has been merged already means that branch.
+    return None if below.merged_at and below.merged_at < request.opened_at else below
 
 
-def long_lived_branches(fork: Fork) -> set[str | None]:
-    return {fork.listing.default_branch, *(rule.branch for rule in fork.policy.config.syncs)}
+def is_long_lived(fork: Fork, branch: str) -> bool:
+    named = (fork.listing.default_branch, *(rule.branch for rule in fork.policy.config.syncs))
+    return branch in named or fork.host.is_protected(branch)
 
 
 def _has_label(fork: Fork, request: PullRequest) -> bool:

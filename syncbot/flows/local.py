@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from syncbot.config.schema import CONFIG_PATH
 from syncbot.flows.assess import assess
 from syncbot.flows.change import proposed_change
 from syncbot.flows.check import check
@@ -45,8 +46,9 @@ def local_project(context: Context, checkout: Checkout, base: CommitId) -> Itera
 
 def local_policy(context: Context, checkout: Checkout, repository: Repository, base: CommitId) -> Policy:
     """The base's. A change that brings the first config is checked by that one, since the user is its author."""
+    files = read_files(repository, base, POLICY_PATHS)
     on_disk = {path: file.read_bytes() for path in POLICY_PATHS if (file := checkout.root / path).is_file()}
-    return read_policy(context, read_files(repository, base, POLICY_PATHS) or on_disk)
+    return read_policy(context, files if CONFIG_PATH in files else on_disk | files)
 
 
 def local_results(context: Context, checkout: Checkout) -> Results:

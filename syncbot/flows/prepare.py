@@ -13,15 +13,15 @@ from syncbot.sync.prepare import Prepared, Tips, prepare
 
 def prepare_sync(fork: Fork, sync: Sync, to: str | None = None) -> Prepared:
     target = sync.target
-    seed = fork.listing.default_branch if target.seed else None
-    fork.fetch_branches(target.branch, sync.proposal_branch, *filter(None, [seed]))
+    # Upstream first: its server can send a stored pack whole, and the fork then adds only its own commits.
     releases = {f"release {commit}": commit for commit in target.releases}
     fork.mirror.fetch(sync.upstream, {target.upstream_ref: target.upstream_tip, **releases})
-    position = last_position(fork, sync)
+    seed = fork.listing.default_branch if target.seed else None
+    fork.fetch_branches(target.branch, sync.proposal_branch, *filter(None, [seed]))
     tips = Tips(
         fork=fork.listing.branch(target.branch),
         pending=fork.listing.branch(sync.proposal_branch),
-        last_seen=position.upstream_tip if position else None,
+        last_seen=last_position(fork, sync).upstream_tip,
     )
     return prepare(fork.repository, target, tips, _resolve(fork, sync, to) if to else None)
 

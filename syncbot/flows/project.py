@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from syncbot.config.matrix import select
-from syncbot.errors import NeedsPerson, Unavailable
+from syncbot.errors import BadInput, NeedsPerson, SyncbotError, Unavailable
 from syncbot.flows.context import Context
 from syncbot.flows.policy import POLICY_PATHS, Policy, read_policy
 from syncbot.flows.pull_app import surroundings
@@ -14,6 +14,7 @@ from syncbot.git.repository import Damaged, Repository
 from syncbot.hosts.host import Host
 from syncbot.hosts.locate import open_host
 from syncbot.model.jobs import Job
+from syncbot.model.report import Report
 from syncbot.store.mirror import Mirror
 from syncbot.store.results import RESULTS_REF, Results
 
@@ -68,6 +69,20 @@ class Fork(Project):
 
     def mending(self, step: Callable[[], T]) -> T:
         return _mending(self.mirror, self.context, step)
+
+    def reporting(self, draft: Report, step: Callable[[], Report]) -> Report:
+        """One sync or pull request that goes wrong gets a report of that, and does not stop the others."""
+        try:
+            return self.mending(step)
+        except SyncbotError as error:
+            return draft.ending_in(error)
+
+    def require_pull_requests(self) -> None:
+        if not self.host.has_pull_requests:
+            raise BadInput(
+                f"{self.host.remote.url} is not on GitHub, so it has no pull requests.",
+                "For GitHub Enterprise, set GITHUB_SERVER_URL.",
+            )
 
 
 def open_fork_host(context: Context) -> Host:

@@ -1,22 +1,25 @@
 """PUBLISH for a sync: the branch, the pull request, the comment and the statuses. It runs no project code."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
-from syncbot.errors import Unavailable
-from syncbot.flows.announce import announce
+from syncbot.errors import SyncbotError
+from syncbot.flows.announce import announce, comment_on, notice
 from syncbot.flows.land import land
 from syncbot.flows.notice import clear_notice, raise_notice
 from syncbot.flows.prepare import draft_of
 from syncbot.flows.project import Fork
-from syncbot.flows.syncs import Sync, last_position, note_seen
+from syncbot.flows.syncs import Sync, last_position, update_position
 from syncbot.git.remote import Update
-from syncbot.judge.verdict import lost_patches
+from syncbot.git.repository import Damaged
 from syncbot.model.history import CommitId
-from syncbot.model.pulls import Proposal, PullRequest
-from syncbot.model.report import Outcome, Problem, Report
+from syncbot.model.jobs import JobOutcome
+from syncbot.model.names import digest
+from syncbot.model.pulls import Proposal, PullRequest, Status
+from syncbot.model.report import Outcome, Report
 from syncbot.model.sync import Reason
 from syncbot.render.report import description
+from syncbot.render.statuses import statuses
 from syncbot.sync.prepare import Prepared
 
 _MARKER = "<!-- syncbot-upstream: "
@@ -27,65 +30,83 @@ class Attempt:
     prepared: Prepared
     report: Report
     """Its candidate is the one that was tested, which may hold the hooks' fixes on top of the prepared one."""
+    pull: PullRequest | None = None
+    """The sync's latest pull request, as it was before the checks."""
+    command: int = 0
+    """The id of the comment on it that was acted on."""
+    is_searching: bool = False
+
+    @property
+    def is_stored_failure(self) -> bool:
+        return self.report.outcome is Outcome.FAILED and all(entry.reused for entry in self.report.jobs)
 
 
 def is_sync_pull(pull: PullRequest) -> bool:
     return pull.same_repository and pull.head_branch.startswith("syncbot/") and _MARKER in pull.body
 
 
-def declined(fork: Fork, sync: Sync, prepared: Prepared) -> Report | None:
+def declined(sync: Sync, prepared: Prepared, pull: PullRequest | None) -> Report | None:
     """A report, if a person has closed the pull request for this very upstream commit."""
-    pull = fork.host.latest_pull_request(sync.proposal_branch) if prepared.candidate else None
-    if not pull or pull.state != "closed" or not pull.body.rstrip().endswith(_marker(prepared.advance.reached)):
+    if not pull or pull.state != "closed" or _marker(prepared.advance.reached) not in pull.body.splitlines():
         return None
     next_step = "Its pull request was closed. Reopen it, or a new one opens when upstream moves on."
     return replace(draft_of(sync, prepared), pull_request=pull.url, next_step=next_step)
 
 
 def publish_sync(fork: Fork, sync: Sync, attempt: Attempt) -> Report:
-    report = attempt.report
+    prepared, report, pull = attempt.prepared, attempt.report, attempt.pull
     try:
-        if attempt.prepared.candidate is None:
+        if report.jobs or prepared.candidate:
+            _remember(fork, sync, attempt)
+        if prepared.candidate is None:
             return _without_candidate(fork, sync, report)
-        note_seen(fork, sync)
-        # First of all, so that whatever fails below, the tests need not run again.
-        fork.save_results()
-        report, pull = _propose(fork, sync, report)
+        if not all(entry.reused for entry in report.jobs):
+            # Tests take long, and someone may have closed it since.
+            pull = fork.host.latest_pull_request(sync.proposal_branch)
+        if closed := declined(sync, prepared, pull):
+            return closed
+        report, pull = _propose(fork, sync, report, pull)
         if report.outcome is Outcome.PROPOSED and sync.rule.land == "when-green" and not fork.skips_jobs:
-            report = _land(fork, sync, attempt.prepared, report, pull)
-        return _notify(fork, sync, report)
-    except Unavailable as error:
-        outcome = Outcome.ERROR if report.outcome is Outcome.PASSED else report.outcome
-        return replace(report, outcome=outcome, next_step="", problems=(*report.problems, Problem.of(error)))
+            report = _land(fork, sync, prepared, report, pull)
+        return _notify(fork, sync, report) if report.outcome is Outcome.LANDED else report
+    except Damaged:
+        raise
+    except SyncbotError as error:
+        return report.ending_in(error)
+
+
+def _remember(fork: Fork, sync: Sync, attempt: Attempt) -> None:
+    """First of all, so that whatever fails later, the tests need not run again."""
+    searching = attempt.prepared.advance.reached if attempt.is_searching else None
+    update_position(fork, sync, upstream_tip=sync.target.upstream_tip, settled_on="", searching=searching)
+    if attempt.pull and attempt.command:
+        fork.results.note_pull(attempt.pull.number, command=attempt.command)
+    fork.save_results()
 
 
 def _without_candidate(fork: Fork, sync: Sync, report: Report) -> Report:
+    pull = fork.host.latest_pull_request(sync.proposal_branch) if fork.listing.branch(sync.proposal_branch) else None
     if report.outcome is Outcome.UP_TO_DATE:
-        if lost := tuple(lost_patches(report.advance)):
-            return replace(report, outcome=Outcome.FAILED, problems=lost)
         if tip := fork.listing.branch(sync.target.branch):
             fork.results.mark_baseline(fork.repository.tree_of(tip), tip)
-        pull = fork.listing.branch(sync.proposal_branch) and fork.host.latest_pull_request(sync.proposal_branch)
         if pull and pull.state == "open":
             fork.host.close(pull.number)
+    elif report.outcome is Outcome.BLOCKED and report.blocker and pull and pull.state == "open":
+        update_position(fork, sync, published="")
+        notice(fork, pull, "Out of date, and the sync is blocked.", report.blocker.message)
+        fork.host.set_statuses(pull.head, [Status("syncbot", "failure", report.blocker.message)])
     return _notify(fork, sync, report)
 
 
-def _propose(fork: Fork, sync: Sync, report: Report) -> tuple[Report, PullRequest | None]:
-    assert report.candidate and report.advance
-    base, head, reached = report.candidate.base, report.candidate.head, report.advance.reached
-    branch = sync.proposal_branch
+def _propose(fork: Fork, sync: Sync, report: Report, pull: PullRequest | None) -> tuple[Report, PullRequest | None]:
+    assert report.candidate
+    head, branch = report.candidate.head, sync.proposal_branch
     fork.push([Update(f"refs/heads/{branch}", fork.listing.branch(branch), head)])
-    report = replace(report, source_url=fork.host.source_url(head))
-    pull = None
-    if base:
-        body = f"{description(report)}\n{_marker(reached)}"
-        pull = fork.host.propose(_proposal(sync, report, _title(sync), body))
-    if pull:
-        report = replace(report, pull_request=pull.url, head_label=f"#{pull.number}")
-    announce(fork, report, head, pull)
+    report, pull = _tell_host(fork, sync, replace(report, source_url=fork.host.source_url(head)), pull)
     if report.outcome is not Outcome.PASSED:
         next_step = f"Push a fix to {branch} or to {sync.target.branch}, and the next run builds on it."
+        if any(entry.reused and entry.result.outcome is not JobOutcome.PASSED for entry in report.jobs):
+            next_step += f" If the cause lay elsewhere, {'comment `/syncbot run` or ' if pull else ''}pass `--retest`."
         return replace(report, next_step=next_step), pull
     by_hand = f"Land it with `git fetch origin && git push origin {head[:12]}:refs/heads/{sync.target.branch}`"
     next_step = f"{'Merge the pull request' if pull else by_hand}, or set `land: when-green`."
@@ -94,8 +115,32 @@ def _propose(fork: Fork, sync: Sync, report: Report) -> tuple[Report, PullReques
     return replace(report, outcome=Outcome.PROPOSED, next_step=next_step), pull
 
 
+def _tell_host(fork: Fork, sync: Sync, report: Report, known: PullRequest | None) -> tuple[Report, PullRequest | None]:
+    """A proposal may wait for days, and each run in between should cost next to no requests."""
+    assert report.candidate and report.advance
+    base, head = report.candidate.base, report.candidate.head
+    proposal = _proposal(sync, report, _title(sync), f"{description(report)}\n{_marker(report.advance.reached)}")
+    said = [asdict(proposal), comment_on(fork, report, head, None), [asdict(status) for status in statuses(report)]]
+    told = digest(said)
+    is_told = known and known.state == "open" and last_position(fork, sync).published == told
+    if known and is_told and fork.host.has_comment(known.number):
+        return _numbered(report, known), known
+    pull = fork.host.propose(proposal) if base else None
+    announce(fork, _numbered(report, pull), head, pull)
+    clear_notice(fork, sync.name)
+    if pull:
+        update_position(fork, sync, published=told)
+    return _numbered(report, pull), pull
+
+
+def _numbered(report: Report, pull: PullRequest | None) -> Report:
+    return replace(report, pull_request=pull.url, head_label=f"#{pull.number}") if pull else report
+
+
 def _land(fork: Fork, sync: Sync, prepared: Prepared, report: Report, pull: PullRequest | None) -> Report:
     assert report.candidate
+    if pull and fork.host.pull_request(pull.number).state == "closed":
+        return replace(report, outcome=Outcome.BEHIND, next_step="Its pull request was closed, so it did not land.")
     if pull and sync.rule.pull_request.wait_for_checks and not fork.host.checks_pass(pull.number):
         return replace(report, next_step="It waits for the pull request's other checks. A later run lands it.")
     # The host's merge button adds a commit, which would take these strategies' branch off upstream's history.
@@ -112,17 +157,18 @@ def _notify(fork: Fork, sync: Sync, report: Report) -> Report:
     """A blocker with no open pull request to show it gets a notice, which goes away with it."""
     assert report.advance
     blocker = report.advance.blocker
-    if not blocker or report.outcome not in (Outcome.BLOCKED, Outcome.LANDED):
-        clear_notice(fork, sync.name)
+    if not blocker or report.outcome is Outcome.BEHIND:
+        if report.outcome is not Outcome.LANDED:
+            clear_notice(fork, sync.name)
         return report
     stuck = replace(report.advance, taken=())
-    notice = Report(report.name, Outcome.BLOCKED, advance=stuck, upstream=report.upstream)
+    blocked = Report(report.name, Outcome.BLOCKED, advance=stuck, upstream=report.upstream)
     title = f"Blocked: {_title(sync)}"
-    body = f"{description(notice)}\n{_marker(stuck.reached)}".strip()
-    url = raise_notice(fork, sync.name, _proposal(sync, notice, title, body))
-    if url and (position := last_position(fork, sync)):
+    body = f"{description(blocked)}\n{_marker(stuck.reached)}".strip()
+    url = raise_notice(fork, sync.name, _proposal(sync, blocked, title, body))
+    if url:
         # Should the blocker vanish with nothing moving, the next run must not idle past the open issue.
-        fork.results.set_position(sync.name, replace(position, settled_on=""))
+        update_position(fork, sync, settled_on="", published="")
     return report.noting(f"The blocker is tracked in {url}") if url else report
 
 

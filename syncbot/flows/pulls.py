@@ -7,10 +7,10 @@ from syncbot.errors import BadInput, Exit, Unavailable
 from syncbot.flows.announce import announce, withdraw_stale
 from syncbot.flows.assess import assess
 from syncbot.flows.change import Change, proposed_change
+from syncbot.flows.links import linked
 from syncbot.flows.project import Fork
 from syncbot.flows.trials import Evidence
 from syncbot.flows.trust import Pull, Trust
-from syncbot.git.diff import changed_files
 from syncbot.git.remote import Moved, Update, push
 from syncbot.git.repository import BOT_EMAIL
 from syncbot.hosts.locate import open_remote
@@ -68,12 +68,13 @@ def awaiting_approval(pull: Pull) -> Report:
 
 def publish_evidence(fork: Fork, pull: Pull, evidence: Evidence) -> Report:
     """Push the hooks' fixes, then the verdict."""
-    report = _linked(fork, assess(fork, pull.draft, evidence), evidence.change)
+    change = evidence.change
+    report = linked(fork.host, fork.repository, assess(fork, pull.draft, evidence), change.tip, change.head)
     if evidence.took_fixes:
         try:
             _push_fixes(fork, pull.request, evidence.change.tip)
-        except Moved:
-            raise
+        except Moved as error:
+            return report.ending_in(error)
         except Unavailable as error:
             unfixed = assess(fork, pull.draft, replace(evidence, took_fixes=False))
             note = f"The jobs ran with the hooks' fixes, which could not be pushed. {error.message}"
@@ -86,11 +87,14 @@ def publish_evidence(fork: Fork, pull: Pull, evidence: Evidence) -> Report:
 def publish_verdict(fork: Fork, pull: Pull, report: Report, fixed: CommitId | None = None) -> Report:
     request = pull.request
     head = fixed or request.head
-    now = fork.host.pull_request(request.number)
-    if now.head not in (head, request.head):
-        withdraw_stale(fork, now)
-        raise Moved(f"{pull.name} got a new commit during the checks, so this result was not posted.", "Run again.")
-    announce(fork, report, head, now)
+    try:
+        now = fork.host.pull_request(request.number)
+        if now.head not in (head, request.head):
+            withdraw_stale(fork, now)
+            raise Moved(f"{pull.name} got a new commit during the checks, so this was not posted.", "Run again.")
+        announce(fork, report, head, now)
+    except Unavailable as error:
+        report = report.ending_in(error)
     if pull.trust is not Trust.MEMBER:
         # An outsider's code could have written any result, the base's included.
         fork.results.discard()
@@ -115,9 +119,3 @@ def _push_fixes(fork: Fork, request: PullRequest, fixed: CommitId) -> None:
         fork.push([update])
     else:
         push(fork.repository, open_remote(request.head_remote, fork.context.environ, fork.context.cwd), [update])
-
-
-def _linked(fork: Fork, report: Report, change: Change) -> Report:
-    """The host has the pull request's tip, not our merge of it, so only files that are the same in both get links."""
-    differing = frozenset(file.path for file in changed_files(fork.repository, change.tip, change.head))
-    return replace(report, source_url=fork.host.source_url(change.tip), unlinked=differing)

@@ -1,27 +1,28 @@
 """`syncbot plan`: prepare, run the hooks, and list the jobs that still have to run."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 
 from syncbot.errors import BadInput
+from syncbot.flows.attempt import attempt
 from syncbot.flows.change import Change, with_fixes
 from syncbot.flows.check import check_hooks
 from syncbot.flows.land_pulls import to_land
 from syncbot.flows.line import failed_before, hold_on, labelled
-from syncbot.flows.plan import SOURCE, Item, Plan, is_withheld, runner_labels, write_plan
-from syncbot.flows.prepare import change_of, draft_of, prepare_sync
+from syncbot.flows.plan import SOURCE, Item, Plan, Stored, is_withheld, runner_labels, write_plan
 from syncbot.flows.project import Fork
-from syncbot.flows.publish import declined, is_sync_pull
+from syncbot.flows.publish import is_sync_pull
 from syncbot.flows.pulls import open_pull, prepare_pull
 from syncbot.flows.sync import guarded, idle_report
-from syncbot.flows.syncs import Sync, find_syncs
-from syncbot.flows.trials import commits, hooks_place, recall, trial_id, wanted
+from syncbot.flows.syncs import Sync, find_syncs, unstarted
+from syncbot.flows.trials import Evidence, commits, hooks_place, recall, recall_evidence, trial_id, wanted
 from syncbot.flows.trust import Trust, as_commanded, vet
 from syncbot.formats.documents import hooks_to_json
 from syncbot.formats.results import result_to_json
 from syncbot.model.history import CommitId
-from syncbot.model.report import Report
+from syncbot.model.jobs import Job
+from syncbot.model.report import Outcome, Report
 
 
 class Planner:
@@ -39,32 +40,34 @@ class Planner:
         """With `if_asked`, a comment has started this run, and it goes on only if a maintainer gave a command."""
         request = self._fork.host.pull_request(number) if if_asked else open_pull(self._fork, number)
         if is_sync_pull(request):
-            self._fork.context.progress.say(f"#{number} is a sync, which the sync's own run checks.")
+            self._fork.context.progress.say(f"#{number} is a sync, which the sync's next run checks.")
             return
         pull = vet(self._fork, request)
         if if_asked and not (pull.commands.newest and request.state == "open"):
             return
-        self._fork = as_commanded(self._fork, pull)
+        fork = as_commanded(self._fork, pull.commands)
         item = Item("pull", str(number), request.head, command=pull.commands.newest)
         # A comment's run belongs to the default branch, whose caches an outsider's code must not be able to fill.
         if not (if_asked and pull.trust is Trust.OUTSIDER):
-            change = prepare_pull(self._fork, pull)
+            change = prepare_pull(fork, pull)
             if isinstance(change, Change):
-                item = replace(item, change=self._hooked(change, skip_words=pull.trust is Trust.MEMBER))
-        self._add(item, pull.trust)
+                item = replace(item, change=self._hooked(fork, change, skip_words=pull.trust is Trust.MEMBER))
+        self._add(fork, item, pull.trust)
 
     def add_landing(self) -> None:
         """Only the first in line that can be merged, since the next has to be tested on top of it."""
         for request in labelled(self._fork):
             pull = vet(self._fork, request)
-            fork = as_commanded(self._fork, pull)
+            fork = as_commanded(self._fork, pull.commands)
             item = Item("land", str(request.number), request.head, command=pull.commands.newest)
             change = None if hold_on(fork, request) or failed_before(fork, pull) else to_land(fork, pull)
-            if isinstance(change, Change):
-                self._fork = fork
-                self._add(replace(item, change=self._hooked(change)))
+            if not isinstance(change, Change):
+                self._add(fork, item)
+                continue
+            self._add(fork, replace(item, change=self._hooked(fork, change)))
+            # One that the host would not merge last time must not hold up the rest.
+            if fork.results.pull(request.number).waiting != request.head:
                 return
-            self._add(item)
 
     def add_baseline(self) -> None:
         branch = self._fork.listing.default_branch
@@ -72,7 +75,7 @@ class Planner:
         if not branch or not tip:
             raise BadInput("The fork has no default branch to store a baseline for.")
         self._fork.fetch_branches(branch)
-        self._add(Item("baseline", branch, tip, Change(branch, None, None, tip, tip)))
+        self._add(self._fork, Item("baseline", branch, tip, Change(branch, None, None, tip, tip)))
 
     def write(self, to: str | None) -> None:
         """The folder holds the trees to test, so that `run-job` needs neither a token nor the network."""
@@ -85,30 +88,37 @@ class Planner:
 
     def _add_sync(self, to: str | None, sync: Sync) -> Report:
         item = Item("sync", sync.name, sync.target.upstream_tip)
-        report = idle_report(self._fork, sync)
-        if report is None:
-            prepared = prepare_sync(self._fork, sync, to)
-            report = declined(self._fork, sync, prepared)
-            if prepared.candidate and report is None:
-                item = replace(item, change=self._hooked(change_of(self._fork, sync, prepared)))
-            report = report or draft_of(sync, prepared)
-        self._add(item)
-        return report
 
-    def _hooked(self, change: Change, skip_words: bool = False) -> Change:
-        hooks = check_hooks(self._fork, change, skip_words)
-        self._folder.write_json(f"{hooks_place(change)}/result.json", hooks_to_json(hooks))
-        return with_fixes(self._fork.repository, change, hooks)
+        def examine(fork: Fork, change: Change, only: Sequence[Job] | None) -> Evidence | None:
+            nonlocal item
+            stored = recall_evidence(fork, change, only)
+            if stored is None:
+                item = replace(item, change=change if only else self._hooked(fork, change))
+                self._add_jobs(fork, item, only or fork.jobs)
+            return stored
 
-    def _add(self, item: Item, trust: Trust = Trust.MEMBER) -> None:
+        if idle_report(self._fork, sync, to) is None:
+            attempt(self._fork, sync, to, examine)
         self.items.append(item)
+        return replace(unstarted(sync.name), outcome=Outcome.BEHIND)
+
+    def _hooked(self, fork: Fork, change: Change, skip_words: bool = False) -> Change:
+        hooks = check_hooks(fork, change, skip_words)
+        self._folder.write_json(f"{hooks_place(change)}/result.json", hooks_to_json(hooks))
+        return with_fixes(fork.repository, change, hooks)
+
+    def _add(self, fork: Fork, item: Item, trust: Trust = Trust.MEMBER) -> None:
+        self.items.append(item)
+        self._add_jobs(fork, item, [job for job in fork.jobs if not is_withheld(job, trust)])
+
+    def _add_jobs(self, fork: Fork, item: Item, jobs: Sequence[Job]) -> None:
         if (change := item.change) is None:
             return
-        for trial in recall(self._fork, change, self._fork.jobs):
-            if not wanted(change, trial) or is_withheld(trial.job, trust):
+        for trial in recall(fork, change, jobs):
+            if not wanted(change, trial):
                 continue
             name = trial_id(change, trial.job)
             runs = {side: result_to_json(result) for side, result in trial.runs.items()}
-            self._folder.write_json(f"stored/{name}.json", {"runs": runs, "durations": dict(trial.durations)})
+            self._folder.write_json(f"stored/{name}.json", asdict(Stored(runs, dict(trial.durations))))
             self._commits |= set(commits(change).values())
             self.matrix.append({"id": name, "name": trial.job.name, "runs-on": list(runner_labels(trial.job))})

@@ -4,22 +4,33 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from syncbot.errors import BadInput
+from syncbot.errors import BadInput, TooNew
 from syncbot.flows.announce import announce, withdraw_stale
 from syncbot.flows.assess import assess
+from syncbot.flows.attempt import attempt
 from syncbot.flows.change import Change, with_fixes
 from syncbot.flows.land_pulls import land_pulls
 from syncbot.flows.plan import Item, Plan, is_withheld, read_plan
-from syncbot.flows.prepare import change_of, draft_of, prepare_sync
 from syncbot.flows.project import Fork
-from syncbot.flows.publish import Attempt, declined, is_sync_pull, publish_sync
+from syncbot.flows.publish import is_sync_pull, publish_sync
 from syncbot.flows.pulls import awaiting_approval, prepare_pull, publish_evidence, publish_verdict
 from syncbot.flows.sync import guarded, idle_report, settle
 from syncbot.flows.syncs import Sync, find_syncs
 from syncbot.flows.tags import copy_tags
-from syncbot.flows.trials import Evidence, Side, Trial, commits, hooks_place, place, recall, remember, remember_hooks
+from syncbot.flows.trials import (
+    Evidence,
+    Side,
+    Trial,
+    commits,
+    hooks_place,
+    place,
+    recall,
+    recall_evidence,
+    remember,
+    remember_hooks,
+)
 from syncbot.flows.trust import Pull, Trust, as_commanded, vet
-from syncbot.formats.documents import TooNew, hooks_from_json
+from syncbot.formats.documents import hooks_from_json
 from syncbot.formats.results import result_from_json
 from syncbot.git.remote import Moved
 from syncbot.model.jobs import HookRun, Job, JobOutcome, JobResult
@@ -63,7 +74,7 @@ def _syncs(fork: Fork, plan: Plan) -> list[Report]:
 
 
 def _sync(fork: Fork, latest: Sync, item: Item, to: str | None) -> Report:
-    if item.change is None and (idle := idle_report(fork, latest)):
+    if item.change is None and (idle := idle_report(fork, latest, to)):
         return copy_tags(fork, latest, idle)
     # Upstream may have moved on since the plan. What was tested is still good, if it is still upstream's.
     target = latest.target
@@ -72,12 +83,25 @@ def _sync(fork: Fork, latest: Sync, item: Item, to: str | None) -> Report:
     if pinned is None or not fork.repository.is_ancestor(pinned, target.upstream_tip):
         raise _stale(item.name)
     sync = replace(latest, target=replace(target, upstream_tip=pinned))
-    prepared = prepare_sync(fork, sync, to)
-    if report := declined(fork, sync, prepared):
-        prepared = replace(prepared, candidate=None)
-    elif prepared.candidate:
-        report = assess(fork, draft_of(sync, prepared), _evidence(fork, change_of(fork, sync, prepared), item))
-    return copy_tags(fork, sync, publish_sync(fork, sync, Attempt(prepared, report or draft_of(sync, prepared))))
+
+    def examine(fork: Fork, change: Change, only: Sequence[Job] | None) -> Evidence | None:
+        planned = item.change
+        if planned is None or (planned.name, planned.base, planned.upstream) != (
+            change.name,
+            change.base,
+            change.upstream,
+        ):
+            return recall_evidence(fork, change, only)
+        if only is None:
+            return _evidence(fork, change, item)
+        # A step whose job was lost says nothing, and is run again.
+        _trials(fork, change, only)
+        return recall_evidence(fork, change, only) if planned == change else None
+
+    done = attempt(fork, sync, to, examine)
+    if done is None:
+        raise _stale(item.name)
+    return copy_tags(fork, sync, publish_sync(fork, sync, done))
 
 
 def _pull(fork: Fork, item: Item) -> Report:
@@ -90,7 +114,7 @@ def _pull(fork: Fork, item: Item) -> Report:
         withdraw_stale(fork, request)
         raise _stale(f"#{request.number}")
     pull = vet(fork, request, item.command)
-    fork = as_commanded(fork, pull)
+    fork = as_commanded(fork, pull.commands)
     change = prepare_pull(fork, pull, item.change.base if item.change else None)
     if isinstance(change, Blocker):
         return publish_verdict(fork, pull, pull.draft.blocked_by(change))
@@ -105,7 +129,7 @@ def _baseline(fork: Fork, item: Item) -> Report:
     if not tip or not commit or not fork.repository.is_ancestor(commit, tip):
         raise _stale(item.name)
     change = Change(item.name, None, None, commit, commit)
-    evidence = Evidence(change, HookRun(), False, _trials(fork, change, Trust.MEMBER))
+    evidence = Evidence(change, HookRun(), False, _complete(fork, change, Trust.MEMBER))
     fork.results.mark_baseline(fork.repository.tree_of(commit), commit)
     fork.save_results()
     report = assess(fork, Report(item.name, Outcome.PASSED, head_label=item.name), evidence)
@@ -125,18 +149,19 @@ def _evidence(fork: Fork, change: Change, item: Item, trust: Trust = Trust.MEMBE
     if fixed.head != item.change.head:
         raise _stale(change.name)
     remember_hooks(fork, change, hooks)
-    return Evidence(fixed, hooks, fixed != change, _trials(fork, fixed, trust))
+    return Evidence(fixed, hooks, fixed != change, _complete(fork, fixed, trust))
 
 
-def _trials(fork: Fork, change: Change, trust: Trust) -> tuple[Trial, ...]:
+def _trials(fork: Fork, change: Change, jobs: Sequence[Job]) -> list[Trial]:
+    """What is stored, under what the folder claims."""
     trials = []
-    for trial in recall(fork, change, fork.jobs):
+    for trial in recall(fork, change, jobs):
         for side in commits(change):
             if result := _claimed(fork, change, trial.job, side):
                 trial = trial.with_run(side, result)
         trials.append(trial)
     remember(fork, change, trials)
-    return tuple(_complete(fork, change, trials, trust))
+    return trials
 
 
 def _claimed(fork: Fork, change: Change, job: Job, side: Side) -> JobResult | None:
@@ -156,11 +181,11 @@ def _claimed(fork: Fork, change: Change, job: Job, side: Side) -> JobResult | No
     return result
 
 
-def _complete(fork: Fork, change: Change, trials: Sequence[Trial], trust: Trust) -> list[Trial]:
+def _complete(fork: Fork, change: Change, trust: Trust) -> tuple[Trial, ...]:
     """Missing evidence is not a pass."""
     tree = fork.repository.tree_of(change.head)
     completed = []
-    for trial in trials:
+    for trial in _trials(fork, change, fork.jobs):
         job = trial.job
         if is_withheld(job, trust):
             waiting = JobResult(
@@ -174,7 +199,7 @@ def _complete(fork: Fork, change: Change, trials: Sequence[Trial], trust: Trust)
         elif "head" not in trial.runs:
             trial = trial.with_run("head", JobResult(job.name, job.digest, tree, JobOutcome.ERRORED, "no result came"))
         completed.append(trial)
-    return completed
+    return tuple(completed)
 
 
 def _stale(name: str) -> Moved:

@@ -6,14 +6,16 @@ The imports inside functions keep an idle run, the most common kind by far, from
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
-from syncbot.errors import SyncbotError
 from syncbot.flows.project import Fork
-from syncbot.flows.syncs import Sync, find_syncs, known_to_be_idle, note_idle
+from syncbot.flows.syncs import Sync, find_syncs, known_to_be_idle, note_idle, unstarted
 from syncbot.flows.tags import copy_tags
 from syncbot.judge.verdict import lost_patches
 from syncbot.model.report import Outcome, Report
-from syncbot.model.sync import Advance
+
+if TYPE_CHECKING:
+    from syncbot.flows.publish import Attempt
 
 
 def status(fork: Fork, names: Sequence[str]) -> list[Report]:
@@ -35,10 +37,7 @@ def rehearse(fork: Fork, names: Sequence[str], to: str | None = None) -> list[Re
 def guarded(fork: Fork, sync: Sync | Report, step: Callable[[Sync], Report]) -> Report:
     if isinstance(sync, Report):
         return sync
-    try:
-        return fork.mending(partial(step, sync))
-    except SyncbotError as error:
-        return Report.of_error(sync.name, error, Advance())
+    return fork.reporting(unstarted(sync.name), partial(step, sync))
 
 
 def settle(fork: Fork, syncs: Sequence[Sync | Report], reports: Sequence[Report]) -> None:
@@ -49,8 +48,8 @@ def settle(fork: Fork, syncs: Sequence[Sync | Report], reports: Sequence[Report]
     fork.save_results()
 
 
-def idle_report(fork: Fork, sync: Sync) -> Report | None:
-    if (advance := known_to_be_idle(fork, sync)) is None:
+def idle_report(fork: Fork, sync: Sync, to: str | None = None) -> Report | None:
+    if to or (advance := known_to_be_idle(fork, sync)) is None:
         return None
     return Report(sync.name, Outcome.UP_TO_DATE, advance=advance, upstream=sync.upstream_name)
 
@@ -67,27 +66,31 @@ def _look(fork: Fork, sync: Sync) -> Report:
 
 
 def _rehearse(fork: Fork, sync: Sync, to: str | None) -> Report:
-    if idle := idle_report(fork, sync):
-        return idle
-    from syncbot.flows.attempt import attempt
-
-    report = attempt(fork, sync, to).report
+    report = idle_report(fork, sync, to) or _attempt(fork, sync, to).report
     if report.outcome is not Outcome.PASSED:
         return report
     return replace(report, outcome=Outcome.BEHIND, next_step="The checks pass. This dry run pushed nothing.")
 
 
 def _sync(fork: Fork, sync: Sync, to: str | None) -> Report:
-    if idle := idle_report(fork, sync):
+    if idle := idle_report(fork, sync, to):
         return idle
-    from syncbot.flows.attempt import attempt
     from syncbot.flows.publish import publish_sync
 
-    report = publish_sync(fork, sync, attempt(fork, sync, to))
+    report = publish_sync(fork, sync, _attempt(fork, sync, to))
     if report.jobs:
         # Tests take long, and the next sync should start from where the fork is now.
         fork.refresh()
     return report
+
+
+def _attempt(fork: Fork, sync: Sync, to: str | None) -> "Attempt":
+    from syncbot.flows.attempt import attempt
+    from syncbot.flows.check import check
+
+    done = attempt(fork, sync, to, check)
+    assert done, "checks that run here are never put off"
+    return done
 
 
 def _settle(fork: Fork, report: Report, sync: Sync) -> Report:

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from syncbot import __version__
 from syncbot.config.schema import CONFIG_PATH
@@ -13,7 +14,7 @@ from syncbot.flows.project import Fork
 from syncbot.git.remote import Listing, Remote, list_refs
 from syncbot.hosts.locate import open_remote, remote_name
 from syncbot.model.names import digest
-from syncbot.model.report import Report
+from syncbot.model.report import Outcome, Report
 from syncbot.model.sync import Advance
 from syncbot.store.results import Position
 from syncbot.sync.targets import Target, targets
@@ -42,9 +43,9 @@ class Sync:
 
 def find_syncs(fork: Fork, names: Sequence[str]) -> list[Sync | Report]:
     """A rule that cannot be looked at gives a report of the error, and does not stop the others."""
-    if not fork.policy.config.syncs:
-        if fork.policy.is_configured:
-            raise BadInput("The config has no `syncs`.", "Add one, such as `syncs: [{upstream: OWNER/NAME}]`.")
+    if fork.policy.is_configured and not (fork.policy.config.syncs or names):
+        fork.context.progress.warn("The config has no `syncs`, so there is nothing to do.")
+    if not fork.policy.is_configured:
         raise BadInput(
             f"{fork.host.remote.url} has no {CONFIG_PATH} on {fork.listing.default_branch}.",
             "Write one with `syncbot init` and push it, or pass --config FILE.",
@@ -59,9 +60,13 @@ def find_syncs(fork: Fork, names: Sequence[str]) -> list[Sync | Report]:
         try:
             found += _expand(fork, rule)
         except SyncbotError as error:
-            found.append(Report.of_error(name, error, Advance()))
+            found.append(unstarted(name).ending_in(error))
     _check_names(found, others, names)
     return [sync for sync in found if not names or sync.name in names or isinstance(sync, Report)]
+
+
+def unstarted(name: str) -> Report:
+    return Report(name, Outcome.ERROR, advance=Advance())
 
 
 def _names_depend_on_upstream(rule: SyncRule) -> bool:
@@ -84,33 +89,36 @@ def _check_names(found: Sequence[Sync | Report], others: Sequence[str], wanted: 
         if count > 1:
             raise BadInput(f"{count} syncs are named '{name}'.", "Give each its own `name`.")
     if all(isinstance(sync, Sync) for sync in found):
+        known = [*counts, *others]
         for name in wanted:
             if name not in counts:
-                raise BadInput(f"No sync is named '{name}'.", suggestion(name, [*counts, *others]))
+                raise BadInput(f"No sync is named '{name}'.", suggestion(name, known) if known else "There are none.")
 
 
-def last_position(fork: Fork, sync: Sync) -> Position | None:
-    position = fork.results.state.syncs.get(sync.name)
-    return position if position and position.upstream == _upstream_digest(sync) else None
+def last_position(fork: Fork, sync: Sync) -> Position:
+    position, upstream = fork.results.state.syncs.get(sync.name), _upstream_digest(sync)
+    return position if position and position.upstream == upstream else Position(upstream)
+
+
+def update_position(fork: Fork, sync: Sync, **changes: Any) -> None:
+    fork.results.set_position(sync.name, replace(last_position(fork, sync), **changes))
 
 
 def known_to_be_idle(fork: Fork, sync: Sync) -> Advance | None:
     """The last run's answer, if it found nothing to do and nothing has moved since."""
     position = last_position(fork, sync)
-    if position and position.settled_on == _inputs_digest(fork, sync):
+    if position.settled_on == _inputs_digest(fork, sync):
         return position.advance
+    # An earlier run may have left a pull request or an issue to clear.
+    is_first = sync.name not in fork.results.state.syncs and fork.listing.branch(sync.proposal_branch) is None
     tip = sync.target.upstream_tip
     is_upstream_itself = fork.listing.branch(sync.target.branch) == tip and sync.rule.strategy != "replay"
-    return Advance(reached=tip) if is_upstream_itself and fork.listing.branch(sync.proposal_branch) is None else None
+    return Advance(reached=tip) if is_first and is_upstream_itself else None
 
 
 def note_idle(fork: Fork, sync: Sync, advance: Advance) -> None:
     position = Position(_upstream_digest(sync), sync.target.upstream_tip, _inputs_digest(fork, sync), advance)
     fork.results.set_position(sync.name, position)
-
-
-def note_seen(fork: Fork, sync: Sync) -> None:
-    fork.results.set_position(sync.name, Position(_upstream_digest(sync), sync.target.upstream_tip))
 
 
 def _upstream_digest(sync: Sync) -> str:

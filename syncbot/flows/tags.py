@@ -1,12 +1,10 @@
 """Copying upstream's tags. One that the fork has is never moved."""
 
-from dataclasses import replace
-
 from syncbot.errors import Unavailable
 from syncbot.flows.project import Fork
 from syncbot.flows.syncs import Sync
 from syncbot.git.remote import Update
-from syncbot.model.report import Outcome, Problem, Report
+from syncbot.model.report import Outcome, Report
 from syncbot.sync.targets import differing_tags, new_tags
 
 _AT_ONCE = 200
@@ -25,7 +23,7 @@ def copy_tags(fork: Fork, sync: Sync, report: Report) -> Report:
         for start in range(0, len(updates), _AT_ONCE):
             fork.push(updates[start : start + _AT_ONCE])
     except Unavailable as error:
-        return replace(report, problems=(*report.problems, Problem.of(error)))
+        return report.ending_in(error)
     return report.noting(f"Copied upstream's tags: {_names(list(tags))}.")
 
 

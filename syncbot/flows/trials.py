@@ -1,10 +1,11 @@
 """The runs that each job needs: one on the candidate, and others only when there is something to compare."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from syncbot.flows.change import Change
+from syncbot.config.hooks import HOOKS_PATH
+from syncbot.flows.change import Change, with_fixes
 from syncbot.flows.project import Project
 from syncbot.model.history import CommitId
 from syncbot.model.jobs import HookOutcome, HookRun, Job, JobOutcome, JobResult
@@ -83,6 +84,21 @@ def recall(project: Project, change: Change, jobs: Iterable[Job]) -> list[Trial]
     return trials
 
 
+def recall_evidence(project: Project, change: Change, only: Sequence[Job] | None) -> Evidence | None:
+    """What checking it would give, if all of that is stored."""
+    hooks = HookRun() if only or not _has_hooks(project, change) else recall_hooks(project, change)
+    if hooks is None:
+        return None
+    fixed = with_fixes(project.repository, change, hooks)
+    trials = tuple(recall(project, fixed, only or project.jobs))
+    return None if any(wanted(fixed, trial) for trial in trials) else Evidence(fixed, hooks, fixed != change, trials)
+
+
+def _has_hooks(project: Project, change: Change) -> bool:
+    configs = (project.repository.read(commit, HOOKS_PATH) for commit in (change.base, change.tip) if commit)
+    return project.policy.config.pre_commit.enabled and any(config is not None for config in configs)
+
+
 def _durations(project: Project, job: Job) -> Mapping[str, float]:
     trees = reversed(project.results.state.trees) if job.shards > 1 else ()
     results = (project.results.job(stored.tree, job.digest) for stored in trees)
@@ -107,7 +123,8 @@ def recall_hooks(project: Project, change: Change) -> HookRun | None:
 def remember_hooks(project: Project, change: Change, hooks: HookRun) -> None:
     outcomes = {result.outcome for result in hooks.results}
     # A run that a commit message skipped says nothing to `land`, which honours no such message.
-    if outcomes - {HookOutcome.SKIPPED} and HookOutcome.ERRORED not in outcomes:
+    may_be_skipped = outcomes == {HookOutcome.SKIPPED} and change.upstream is None
+    if outcomes and HookOutcome.ERRORED not in outcomes and not may_be_skipped:
         tree = project.repository.tree_of(change.tip)
         project.results.add_hooks(tree, change.tip, _hooks_key(project, change), hooks)
 

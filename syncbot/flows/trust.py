@@ -29,16 +29,18 @@ class Pull:
 
     @property
     def draft(self) -> Report:
-        request = self.request
-        return Report(self.name, Outcome.PASSED, request.base_branch, self.name, pull_request=request.url)
+        return draft_for(self.request)
+
+
+def draft_for(request: PullRequest) -> Report:
+    name = f"#{request.number}"
+    return Report(name, Outcome.PASSED, request.base_branch, name, pull_request=request.url)
 
 
 def vet(fork: Fork, request: PullRequest, newest_comment: int | None = None) -> Pull:
-    """Commands after the comment `newest_comment` are left for a later run."""
-    host = fork.host
-    acted_on = fork.results.pull(request.number).command
-    commands = read_commands(host, host.comments(request.number), acted_on, newest_comment)
-    if request.same_repository or host.can_write(request.author):
+    commands = commands_on(fork, request, newest_comment)
+    # Whoever owns the branch can push to it, no matter who opened the pull request.
+    if request.same_repository or all(map(fork.host.can_write, (request.author, request.head_owner))):
         return Pull(request, Trust.MEMBER, commands)
     approved = request.head in commands.approved or any(
         review.state == "approved" and review.commit == request.head for review in maintainers_reviews(fork, request)
@@ -46,15 +48,21 @@ def vet(fork: Fork, request: PullRequest, newest_comment: int | None = None) -> 
     return Pull(request, Trust.APPROVED if approved else Trust.OUTSIDER, commands)
 
 
+def commands_on(fork: Fork, request: PullRequest, newest_comment: int | None = None) -> Commands:
+    """Those after the comment `newest_comment` are left for a later run."""
+    acted_on = fork.results.pull(request.number).command
+    return read_commands(fork.host, fork.host.comments(request.number), acted_on, newest_comment)
+
+
 def maintainers_reviews(fork: Fork, request: PullRequest) -> list[Review]:
     reviews = fork.host.reviews(request.number)
     return [review for review in reviews if review.author != request.author and fork.host.can_write(review.author)]
 
 
-def as_commanded(fork: Fork, pull: Pull) -> Fork:
-    """The fork with the options that the pull request's new commands stand for."""
-    if pull.commands.autofix:
+def as_commanded(fork: Fork, commands: Commands) -> Fork:
+    """The fork with the options that new commands stand for."""
+    if commands.autofix:
         config = fork.policy.config
         config = config.model_copy(update={"pre_commit": config.pre_commit.model_copy(update={"autofix": True})})
         fork = replace(fork, policy=replace(fork.policy, config=config))
-    return replace(fork, context=replace(fork.context, retest=True)) if pull.commands.rerun else fork
+    return replace(fork, context=replace(fork.context, retest=True)) if commands.rerun else fork

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from syncbot.errors import BadInput
@@ -50,7 +50,8 @@ class Checkout:
         (repository.path / "objects/info/alternates").write_bytes(bytes(self.git_path("objects")) + b"\n")
         if (shallow := self.git_path("shallow")).exists():
             shutil.copyfile(shallow, repository.path / "shallow")
-        return repository
+        remedy = f"If {self.root} is a partial clone, complete it with `git fetch --refetch --no-filter`."
+        return replace(repository, remedy=remedy)
 
     def git_path(self, name: str) -> Path:
         return Path(argument(self.ask("rev-parse", "--path-format=absolute", "--git-path", name) or name))

@@ -44,6 +44,9 @@ class Host(Protocol):
     def own_comment(self, number: int) -> str | None:
         """The body of that comment."""
 
+    def has_comment(self, number: int) -> bool:
+        """Whether a comment has the bot's marker. It does not ask whose it is, which saves a request."""
+
     def comments(self, number: int) -> list[Comment]:
         """Everyone else's, oldest first."""
 
@@ -70,7 +73,7 @@ class Host(Protocol):
 
     def retarget(self, number: int, base_branch: str) -> None: ...
 
-    def remove_label(self, number: int, label: str) -> None: ...
+    def is_protected(self, branch: str) -> bool: ...
 
     def raise_issue(self, key: str, issue: Proposal) -> str | None:
         """Open or update the one issue with this key, and return its URL. None where issues are out of reach."""

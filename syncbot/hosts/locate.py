@@ -62,7 +62,8 @@ def _locate(address: str, server: Server, cwd: Path) -> Remote:
         except ValueError as error:
             raise BadInput(f"'{address}' is not a valid URL: {error}.") from None
     path = cwd / (Path(address).expanduser() if address.startswith("~/") else address)
-    if _exists(path):
+    # A vendored copy of google/protobuf must not stand in for the repository of that name.
+    if any(_exists(path / sign) for sign in (("HEAD", ".git") if is_slug(address) else ("",))):
         return Remote(str(path.resolve()))
     if is_slug(address):
         return Remote(server.clone_url(address.removesuffix(".git")))

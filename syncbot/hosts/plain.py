@@ -47,6 +47,9 @@ class PlainGit:
     def own_comment(self, number: int) -> str | None:
         return None
 
+    def has_comment(self, number: int) -> bool:
+        return False
+
     def comments(self, number: int) -> list[Comment]:
         return []
 
@@ -76,8 +79,8 @@ class PlainGit:
     def retarget(self, number: int, base_branch: str) -> None:
         pass
 
-    def remove_label(self, number: int, label: str) -> None:
-        pass
+    def is_protected(self, branch: str) -> bool:
+        return False
 
     def raise_issue(self, key: str, issue: Proposal) -> str | None:
         return None

@@ -23,6 +23,10 @@ class PullRequest:
     """The URL of the repository that holds `head_branch`; None if it was deleted."""
     same_repository: bool
     maintainer_can_modify: bool
+    head_owner: str = ""
+    opened_at: str = ""
+    merged_at: str = ""
+    """Times are as the host writes them, which sorts in order."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Literal
 
 from syncbot.errors import Exit, SyncbotError
 from syncbot.model.coverage import CoverageDiff
@@ -55,6 +56,8 @@ class Report:
     outcome: Outcome
     base_label: str = "base"
     head_label: str = "head"
+    scope: Literal["checks", "selected checks", "coverage"] = "checks"
+    """What the outcome speaks for."""
     problems: tuple[Problem, ...] = ()
     candidate: Candidate | None = None
     advance: Advance | None = None
@@ -78,10 +81,6 @@ class Report:
     unlinked: frozenset[str] = frozenset()
     """Paths whose lines are numbered differently at `source_url`."""
 
-    @classmethod
-    def of_error(cls, name: str, error: SyncbotError, advance: Advance | None = None) -> "Report":
-        return cls(name, Outcome.ERROR, problems=(Problem.of(error),), advance=advance)
-
     @property
     def blocker(self) -> Blocker | None:
         return self.advance.blocker if self.advance else self.unmergeable
@@ -95,3 +94,8 @@ class Report:
 
     def blocked_by(self, blocker: Blocker) -> "Report":
         return replace(self, outcome=Outcome.BLOCKED, unmergeable=blocker)
+
+    def ending_in(self, error: SyncbotError) -> "Report":
+        """All that was found out stays. So does an outcome that the error cannot undo."""
+        outcome = self.outcome if self.outcome in (Outcome.FAILED, Outcome.BLOCKED, Outcome.LANDED) else Outcome.ERROR
+        return replace(self, outcome=outcome, next_step="", problems=(*self.problems, Problem.of(error)))

@@ -3,10 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+from syncbot.errors import SyncbotError
 from syncbot.model.report import JobReport, Report
 from syncbot.model.sync import Blocker
 
 VERSION = 1
+
+
+def error_json(error: SyncbotError) -> dict[str, Any]:
+    return {"version": VERSION, "error": {"message": error.message, "advice": error.advice}}
 
 
 def syncs_json(reports: Sequence[Report]) -> dict[str, Any]:

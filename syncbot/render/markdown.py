@@ -39,15 +39,15 @@ def markdown(blocks: Sequence[Block], limit: int | None = None) -> str:
     parts = [(index, block) for index, block in enumerate(blocks) if isinstance(block, Part)]
     for index, part in sorted(parts, key=lambda pair: pair[1].importance):
         for keep in (1000, 300, 100, 30, 10, 3, 0):
-            if limit is None or _size(_join(texts)) <= limit:
+            if limit is None or size(_join(texts)) <= limit:
                 return _join(texts)
             texts[index] = _block(_shortened(part, keep))
-    while limit is not None and _size(_join(texts)) > limit:
+    while limit is not None and size(_join(texts)) > limit:
         texts[-2:] = ["The rest is left out to fit."]
     return _join(texts)
 
 
-def _size(text: str) -> int:
+def size(text: str) -> int:
     """In UTF-16 units, the larger of the two ways in which a host may count characters."""
     return len(text.encode("utf-16-le")) // 2
 
@@ -91,6 +91,8 @@ def _block(block: Block) -> str:
             return "\n".join([_row(header), rule, *map(_row, rows)])
         case Verbatim(text, language):
             text = "\n".join(clipped(line, _SPAN_LIMIT) for line in visible(text).rstrip("\n").split("\n"))
+            # Our hidden markers are found by their line, even inside a fence.
+            text = text.replace("<!-- syncbot", "<!--\u00a0syncbot")
             fence = "`" * max(3, _longest_run(text) + 1)
             return f"{fence}{language}\n{text}\n{fence}"
         case Part(title, blocks, folded=folded, page_only=False):

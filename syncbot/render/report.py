@@ -1,16 +1,11 @@
 """Which parts each audience gets."""
 
-from syncbot.model.history import CommitId
 from syncbot.model.report import Report
-from syncbot.render.blocks import Block, Bullets, Code, Heading, Paragraph, Part, Strong, count
+from syncbot.render.blocks import Block, Bullets, Code, Heading, Paragraph, Part, count
 from syncbot.render.checks import check_parts
 from syncbot.render.markdown import BODY_LIMIT, markdown
 from syncbot.render.sync import commit_parts, patch_parts
-from syncbot.render.text import clipped
 from syncbot.render.verdict import blocker_parts, headline, problem_parts, prose
-
-_HEAD = "<!-- syncbot-head: {} -->\n"
-_NOTICE, _NOTICE_END = "<!-- syncbot-notice -->\n", "<!-- /syncbot-notice -->"
 
 
 def whole(report: Report) -> list[Block]:
@@ -20,35 +15,8 @@ def whole(report: Report) -> list[Block]:
         blocks.append(Paragraph(prose(report.next_step)))
     if report.pull_request:
         blocks.append(Paragraph(("Pull request: ", report.pull_request)))
-    blocks += _details(report, local=True)
+    blocks += details(report, local=True)
     return blocks + (list(commit_parts(report.advance, report.upstream)) if report.advance else [])
-
-
-def comment(report: Report, head: CommitId) -> str:
-    """It names the commit that it speaks of, both for the reader and for `with_notice`."""
-    base = report.candidate and report.candidate.base
-    subject = Paragraph(("For ", Code(head[:8]), *((" on ", Code(base[:8])) if base else ()), "."))
-    blocks: list[Block] = [
-        Heading(headline(report, named=False)),
-        subject,
-        *problem_parts(report),
-        *_details(report, local=False),
-    ]
-    return _HEAD.format(head) + markdown(blocks, BODY_LIMIT)
-
-
-def with_notice(earlier: str | None, head: CommitId, title: str, text: str) -> str:
-    """A comment that opens with this notice. Of the earlier one it keeps the results, if they are for `head`."""
-    notice = markdown([Paragraph((Strong(title), " ", *prose(clipped(text, 300))))])
-    results = ""
-    if earlier and is_about(earlier, head):
-        results = earlier.removeprefix(_HEAD.format(head))
-        results = results.partition(_NOTICE_END)[2] if results.startswith(_NOTICE) else results
-    return f"{_HEAD.format(head)}{_NOTICE}{notice}\n{_NOTICE_END}\n\n{results.strip()}".strip()
-
-
-def is_about(body: str, head: CommitId) -> bool:
-    return body.startswith(_HEAD.format(head))
 
 
 def description(report: Report) -> str:
@@ -62,7 +30,7 @@ def description(report: Report) -> str:
     return markdown(blocks, BODY_LIMIT)
 
 
-def _details(report: Report, local: bool) -> list[Part]:
+def details(report: Report, local: bool) -> list[Part]:
     parts = blocker_parts(report.blocker)
     if report.coverage:
         from syncbot.render.coverage import parts as coverage_parts

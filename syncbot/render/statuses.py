@@ -8,7 +8,7 @@ from syncbot.model.report import Report
 from syncbot.render.checks import job_detail
 
 
-def statuses(report: Report, complete: bool) -> list[Status]:
+def statuses(report: Report) -> list[Status]:
     """`syncbot` is the one to require in branch protection. It comes last, so that it is never green ahead of time."""
     found = []
     if report.hooks:
@@ -22,10 +22,10 @@ def statuses(report: Report, complete: bool) -> list[Status]:
             found.append(Status(context, "success", text))
         else:
             found.append(Status(context, "failure" if outcome is JobOutcome.FAILED else "error", text))
-    return [*found, *(report.coverage.statuses if report.coverage else ()), _overall(report, complete)]
+    return [*found, *(report.coverage.statuses if report.coverage else ()), _overall(report)]
 
 
-def _overall(report: Report, complete: bool) -> Status:
+def _overall(report: Report) -> Status:
     if report.unmergeable:
         return Status("syncbot", "failure", report.unmergeable.message)
     if report.problems:
@@ -33,7 +33,7 @@ def _overall(report: Report, complete: bool) -> Status:
         if worst.exit is Exit.NEEDS_PERSON:
             return Status("syncbot", "pending", worst.message)
         return Status("syncbot", "failure" if worst.exit is Exit.FAILED else "error", worst.message)
-    if not complete:
+    if report.scope != "checks":
         return Status("syncbot", "pending", "Only some of the jobs were run.")
     skipped = sum(map(is_skipped, report.jobs))
     return Status("syncbot", "success", "Checks passed" + (f", {skipped} not run." if skipped else "."))

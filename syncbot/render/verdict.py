@@ -36,10 +36,10 @@ def summary(report: Report) -> str:
     text = {
         Outcome.UP_TO_DATE: f"up to date with {report.upstream}",
         Outcome.BEHIND: f"{count(taken + remaining, 'commit')} behind {report.upstream}",
-        Outcome.PROPOSED: f"checks passed, {commits} proposed",
+        Outcome.PROPOSED: f"{report.scope} passed, {commits} proposed",
         Outcome.LANDED: f"landed {commits}" if advance else f"landed on {report.base_label}",
-        Outcome.PASSED: "checks passed",
-        Outcome.FAILED: "checks failed" if report.candidate else "a patch is lost",
+        Outcome.PASSED: f"{report.scope} passed",
+        Outcome.FAILED: "a patch is lost" if advance and not report.candidate else f"{report.scope} failed",
         Outcome.BLOCKED: "blocked",
         Outcome.WAITING: "not landed",
         Outcome.ERROR: "could not finish",

@@ -8,14 +8,20 @@ from syncbot.model.findings import Finding
 from syncbot.model.history import CommitId
 
 
-def missing_sign_offs(repository: Repository, tip: CommitId, others: Sequence[CommitId]) -> list[Finding]:
-    """Among the commits that `tip` has and none of `others` has. Merges and the bot's copies of commits need none."""
-    commits = authored_commits(repository, tip, others)
+def missing_sign_offs(
+    repository: Repository, tip: CommitId, others: Sequence[CommitId], in_sync: bool
+) -> list[Finding]:
+    """Among the commits that `tip` has and none of `others` has. Merges and the bot's commits need none."""
     return [
         Finding("sign-off", f'{commit.commit[:8]} "{commit.subject}" lacks Signed-off-by: {commit.author}')
-        for commit in commits
-        if commit.committer_email != BOT_EMAIL and not _is_signed_off(commit)
+        for commit in authored_commits(repository, tip, others)
+        if not (_is_the_bots(commit, in_sync) or _is_signed_off(commit))
     ]
+
+
+def _is_the_bots(commit: Authored, in_sync: bool) -> bool:
+    """A sync holds its copies of other people's commits too."""
+    return commit.committer_email == BOT_EMAIL and (in_sync or commit.author_email == BOT_EMAIL)
 
 
 def _is_signed_off(commit: Authored) -> bool:

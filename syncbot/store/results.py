@@ -12,8 +12,8 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from syncbot.errors import BadInput
-from syncbot.formats.documents import TooNew, build, from_bytes, hooks_from_json, hooks_to_json, to_bytes
+from syncbot.errors import BadInput, TooNew
+from syncbot.formats.documents import build, from_bytes, hooks_from_json, hooks_to_json, to_bytes
 from syncbot.git.remote import Moved, Remote, Update, list_refs, push
 from syncbot.git.repository import encode
 from syncbot.model.history import CommitId, Entry, TreeId
@@ -39,11 +39,17 @@ class Position:
 
     upstream: str
     """A digest of upstream's address and ref. The rest means nothing once the config names another."""
-    upstream_tip: CommitId
+    upstream_tip: CommitId | None = None
     settled_on: str = ""
     """A digest of the inputs for which there is nothing to do, if there are such."""
     advance: Advance = field(default_factory=Advance)
     """What to report for those inputs."""
+    published: str = ""
+    """A digest of all that the host was last told about the open pull request."""
+    searching: CommitId | None = None
+    """The red end of a bisection that has not finished."""
+    culprit: CommitId | None = None
+    """What the last one found."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,10 @@ class PullMemo:
     """A digest of the head that was last checked."""
     refused: str = ""
     """The head that `land` last took out of line."""
+    landing: str = ""
+    """The head that `land` set out to land, until its branch has been tidied away."""
+    waiting: str = ""
+    """The head that passed, and that the host would not merge yet."""
     command: int = 0
     """The id of the newest comment whose command was acted on."""
 
@@ -165,6 +175,9 @@ class Results:
         """None if it would hold just what the ref does."""
         repository = self._mirror.repository
         stored = {path: entry.object for path, entry in self._entries.items() if path.startswith("trees/")}
+        # --retest reads no result, and still must not write over one that a later release stored.
+        for path in stored.keys() & self._files.keys():
+            self._parse(repository.git("cat-file", "blob", stored[path]), path, dict)
         objects = stored | {path: repository.write_blob(data) for path, data in self._files.items()}
         kept = {tree.tree for tree in state.trees}
         objects = {path: blob for path, blob in objects.items() if path.split("/")[1] in kept}

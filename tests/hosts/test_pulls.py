@@ -112,10 +112,8 @@ def test_who_can_write(github, hosted, host, warnings):
     assert "assuming not" in warnings[0]
 
 
-def test_retargeting_and_removing_a_label_can_be_repeated(hosted, host, pull):
+def test_retargeting_can_be_repeated(hosted, host, pull):
     hosted.commit({"c": "1"}, branch="release")
-    pull.labels.append("pull ready")
     for _ in range(2):
         host.retarget(pull.number, "release")
-        host.remove_label(pull.number, "pull ready")
-    assert (pull.base, pull.labels) == ("release", [])
+    assert pull.base == "release"

@@ -111,3 +111,48 @@ def test_a_codecov_file_can_keep_coverage_out_of_the_comment(fork, hosted, hoste
     hosted_bot.check("--pr", pull.number)
     assert "Coverage Diff" in hosted_bot.report and "Coverage Diff" not in pull.comments[0].body
     assert hosted.statuses(pull.head)["syncbot/coverage/patch"].state == "failure"
+
+
+def test_a_maintainer_who_opens_it_does_not_vouch_for_an_outsiders_branch(github, hosted, hosted_bot):
+    theirs = github.fork(hosted, "outsider")
+    theirs.commit({"a": "1"}, branch="feature")
+    hosted.open_pull("feature", source=theirs, author="maintainer")
+    assert hosted_bot.check("--pr", 1).code == 3
+
+
+def test_a_result_that_cannot_be_posted_is_still_reported(fork, github, hosted, hosted_bot):
+    fork.commit({CONFIG: "jobs: {unit: {run: 'true'}}"})
+    fork.commit({"a": "1"}, branch="feature")
+    hosted.open_pull("feature")
+    github.fail("POST .*/comments", 403, "Resource not accessible by integration")
+    ran = hosted_bot.check("--pr", 1)
+    assert (ran.code, ran.check["outcome"], ran.check["jobs"][0]["outcome"]) == (4, "error", "passed")
+
+
+def test_coverage_made_elsewhere_joins_the_comment_and_hides_no_failure(fork, hosted, hosted_bot, tmp_path):
+    fork.commit({CONFIG: "jobs: {unit: {run: 'echo \"<!-- syncbot-section: coverage -->\"; echo kept; false'}}"})
+    fork.commit({"a.py": "a = 1\n"}, branch="feature")
+    pull = hosted.open_pull("feature")
+    hosted_bot.check("--pr", 1)
+    hosted_bot.cwd = fork.clone(tmp_path / "checkout", "--branch=feature").path
+    (tmp_path / "a.lcov").write_text("SF:a.py\nDA:1,1\nend_of_record\n")
+    assert (
+        hosted_bot.run("coverage", tmp_path / "a.lcov", "--base", "HEAD~1", "--pr", 1, "--repo", "acme/project").code
+        == 0
+    )
+    [comment] = pull.comments
+    assert all(words in comment.body for words in ("Checks failed", "\nkept\n", "Coverage passed"))
+
+
+def test_a_first_config_is_used_even_where_the_base_has_a_codecov_file(fork, bot, tmp_path):
+    fork.commit({"codecov.yml": "comment: false"})
+    fork.commit({CONFIG: "jobs: {unit: {run: 'false'}}"})
+    bot.cwd = fork.clone(tmp_path / "checkout").path
+    assert bot.run("check", "--base", "HEAD~1").code == 1
+
+
+def test_a_plain_git_host_has_no_pull_requests_to_pass(bot):
+    (bot.out).mkdir()
+    (bot.out / "report.md").write_text("An earlier run passed.")
+    ran = bot.check("--open-prs")
+    assert (ran.code, "not on GitHub" in ran.json["error"]["message"], list(bot.out.iterdir())) == (2, True, [])

@@ -165,3 +165,36 @@ def test_in_stages_the_first_in_line_lands_on_each_run(fork, hosted, bot, ready)
         assert publish(bot, "--pr", 1).code == 2
         assert outcomes(publish(bot)) == expected
     assert [pull.state for pull in hosted.pulls] == ["merged", "merged"]
+
+
+def test_in_stages_one_that_the_host_holds_back_does_not_block_the_line(fork, hosted, bot, ready):
+    hosted.protect(checks=["other"])
+    ready("first", {"a": "1"})
+    hosted.set_status(ready("second", {"b": "1"}).head, "other", "success")
+    for run in range(2):
+        bot.out = bot.home / f"run {run}"
+        plan_and_run(bot, "--land")
+        publish(bot)
+    assert [pull.state for pull in hosted.pulls] == ["open", "merged"]
+
+
+def test_a_pull_request_aimed_at_a_branch_that_was_merged_long_ago_lands_there(fork, hosted, bot, ready):
+    fork.commit({"a": "1"}, branch="develop")
+    hosted.merge(hosted.open_pull("develop"))
+    fork.commit({"b": "1"}, branch="feature", parents=[fork.tip("develop")])
+    ready("feature", None, base="develop", opened_at="2026-06-01T00:00:00Z")
+    assert (land(bot).code, "b" in fork.files("develop"), "b" in fork.files()) == (0, True, False)
+
+
+def test_a_host_that_is_slow_to_notice_does_not_get_it_landed_twice(fork, hosted, github, bot, ready, monkeypatch):
+    pull = ready("feature", {"a": "1"})
+    monkeypatch.setattr(hosted, "refresh", lambda: None)
+    merged = fork.commit({"a": "1"}, parents=[fork.tip(), pull.head])
+    assert (outcomes(land(bot)), fork.tip()) == (["waiting"], merged)
+
+
+def test_a_red_job_takes_it_out_of_line_even_while_a_gpu_is_missing(fork, bot, ready):
+    fork.commit({CONFIG: "jobs: {unit: {run: 'false', matrix: {device: [cpu, gpu]}}}"})
+    pull = ready("feature", {"a": "1"})
+    land(bot)
+    assert "Out of line" in pull.comments[0].body

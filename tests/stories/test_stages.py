@@ -107,3 +107,25 @@ def test_a_baseline_is_stored_for_the_default_branch(fork, behind, bot):
     assert publish(bot).check["coverage"]["head"]["lines"] == 2
     bot.out = bot.home / "next"
     assert plan_and_run(bot, "--baseline") == []
+
+
+def test_a_lost_base_does_not_pass_for_having_no_baseline(fork, behind, bot):
+    fork.commit({CONFIG: fork.read(CONFIG) + "coverage: {project: {target: auto}}"})
+    [job] = plan_and_run(bot)
+    (bot.out / "jobs" / job["id"] / "base/result.json").unlink()
+    assert (publish(bot).code, fork.contains(behind)) == (4, False)
+
+
+def test_bisecting_takes_a_step_on_each_run_though_upstream_keeps_moving(upstream, fork, bot):
+    rule = f"{{upstream: {upstream.url}, land: when-green, on-failure: bisect}}"
+    fork.commit({CONFIG: f"syncs: [{rule}]\njobs: {{unit: {{run: test ! -e broken}}}}"})
+    steps = [upstream.commit({name: "1"}) for name in ("a", "b", "broken", "c")]
+    outcomes = []
+    for run in range(3):
+        bot.out = bot.home / f"run {run}"
+        assert len(plan_and_run(bot)) == 1
+        sync = publish(bot).sync
+        outcomes.append(sync["outcome"])
+        upstream.commit({"busy": str(run)})
+    assert (outcomes, sync["blocker"]["commit"]) == (["failed", "failed", "landed"], steps[2])
+    assert fork.contains(steps[1]) and not fork.contains(steps[2])

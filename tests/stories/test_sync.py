@@ -281,3 +281,9 @@ def test_an_overlapping_run_backs_off_and_an_interrupt_lands_nothing(upstream, f
     assert (first.returncode, "Traceback" in stderr, fork.refs()) == (130, False, before)
     with pytest.raises(ProcessLookupError):
         os.kill(int(started.read_text()), 0)
+
+
+def test_coverage_rules_do_not_pass_when_nothing_was_measured(upstream, fork, bot):
+    news = upstream.commit({"a": "1"})
+    configure(bot, upstream, extra="coverage: {patch: {target: 80%}}")
+    assert (bot.sync().code, fork.contains(news), "no job measured coverage" in bot.report) == (1, False, True)

@@ -39,10 +39,11 @@ def test_one_pull_request_and_one_comment_are_updated_in_place(upstream, hosted,
 def test_a_second_run_writes_nothing(upstream, fork, github, bot):
     upstream.commit({"a": "1"})
     bot.sync()
-    writes, refs = len(github.writes), fork.refs()
+    writes, requests, refs = len(github.writes), len(github.requests), fork.refs()
     bot.forget()
     assert bot.sync().sync["outcome"] == "proposed"
     assert (len(github.writes), fork.refs()) == (writes, refs)
+    assert len(github.requests) - requests <= 2
 
 
 def test_a_landed_sync_shows_as_merged_with_its_coverage_diff(upstream, fork, hosted, github, bot):
@@ -110,3 +111,58 @@ def test_no_token_reaches_a_job_a_hook_a_command_line_or_a_file(upstream, fork, 
     assert everything.count(b"HOME=") >= 2
     assert token.encode() not in everything
     assert base64.b64encode(f"x-access-token:{token}".encode()) not in everything
+
+
+def test_a_deleted_comment_is_posted_again(upstream, hosted, bot):
+    upstream.commit({"a": "1"})
+    bot.sync()
+    hosted.pulls[0].comments.clear()
+    bot.sync()
+    assert len(hosted.pulls[0].comments) == 1
+
+
+def test_a_pull_request_that_is_closed_during_the_run_does_not_land(upstream, fork, hosted, github, bot):
+    news = upstream.commit({"a": "1"})
+    bot.configure("syncs: [{upstream: upstream/project, land: when-green}]")
+    github.before("POST .*/statuses/", lambda: hosted.pulls[0].close())
+    assert [bot.sync().sync["outcome"] for _ in range(2)] == ["behind", "behind"]
+    assert (fork.contains(news), len(hosted.pulls)) == (False, 1)
+
+
+def test_a_closed_pull_request_for_the_green_part_stays_closed(upstream, hosted, bot):
+    upstream.commit({"a": "1"})
+    upstream.commit({"broken": "1"})
+    bot.configure("syncs: [{upstream: upstream/project, on-failure: bisect}]\njobs: {unit: {run: test ! -e broken}}")
+    bot.sync()
+    hosted.pulls[0].body += "\r\nNot this week."
+    hosted.pulls[0].close()
+    bot.sync()
+    assert [pull.state for pull in hosted.pulls] == ["closed"]
+
+
+def test_a_maintainer_can_have_a_stored_failure_run_again(upstream, hosted, bot, tmp_path):
+    upstream.commit({"a": "1"})
+    bot.configure(f"syncs: [{{upstream: upstream/project}}]\njobs: {{unit: {{run: test -e {tmp_path}/mended}}}}")
+    bot.sync()
+    (tmp_path / "mended").touch()
+    assert (bot.sync().code, "/syncbot run" in bot.report) == (1, True)
+    hosted.pulls[0].say("maintainer", "/syncbot run")
+    assert bot.sync().code == 0
+
+
+def test_a_proposal_that_the_fork_has_overtaken_is_no_longer_green(upstream, fork, hosted, bot):
+    upstream.commit({"README.md": "Theirs.\n"})
+    bot.sync()
+    fork.commit({"README.md": "Ours.\n"})
+    assert bot.sync().code == 3
+    [pull] = hosted.pulls
+    assert ("Out of date" in pull.comments[0].body, hosted.statuses(pull.head)["syncbot"].state) == (True, "failure")
+
+
+def test_the_issue_clears_when_the_fork_is_reset_to_upstream(upstream, fork, hosted, bot):
+    bot.configure("syncs: [{upstream: upstream/project, strategy: fast-forward}]")
+    fork.commit({"ours": "1"})
+    upstream.commit({"a": "1"})
+    assert bot.sync().code == 3
+    fork.git("fetch", upstream.path, "+main:main")
+    assert (bot.sync().code, [issue.state for issue in hosted.issues]) == (0, ["closed"])

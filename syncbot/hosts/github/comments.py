@@ -19,6 +19,10 @@ class Comments:
     def own(self, number: int) -> str | None:
         return next((_MARKER.off(comment) for comment in self._ours(number)), None)
 
+    def any_marked(self, number: int) -> bool:
+        comments = self.api.pages(f"{self.repo}/issues/{number}/comments")
+        return any(body_of(comment).startswith(_MARKER.line) for comment in comments)
+
     def others(self, number: int) -> list[Comment]:
         """With a personal token the bot is also a person, whose other comments count as anyone's."""
         return [
@@ -36,7 +40,7 @@ class Comments:
                 if not number.isdecimal():
                     return None
                 # Anyone can paste our marker, but only to have their own comment passed over.
-                if _MARKER.off(comment) == body_of(comment):
+                if not body_of(comment).startswith(_MARKER.line):
                     found.setdefault(int(number), []).append(
                         Comment(comment["id"], author_of(comment), body_of(comment))
                     )

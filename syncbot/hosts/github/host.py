@@ -13,7 +13,6 @@ from syncbot.hosts.github.issues import Issues
 from syncbot.hosts.github.pulls import Pulls
 from syncbot.hosts.github.server import Server
 from syncbot.hosts.github.statuses import set_statuses
-from syncbot.hosts.github.triage import Triage
 from syncbot.model.history import CommitId
 from syncbot.model.pulls import Comment, Proposal, PullRequest, Review, Status
 
@@ -73,6 +72,9 @@ class GitHub:
     def own_comment(self, number: int) -> str | None:
         return self._comments.own(number)
 
+    def has_comment(self, number: int) -> bool:
+        return self._comments.any_marked(number)
+
     def comments(self, number: int) -> list[Comment]:
         return self._comments.others(number)
 
@@ -117,8 +119,11 @@ class GitHub:
     def retarget(self, number: int, base_branch: str) -> None:
         self._pulls.retarget(number, base_branch)
 
-    def remove_label(self, number: int, label: str) -> None:
-        Triage(self.api, self.path).remove_label(number, label)
+    def is_protected(self, branch: str) -> bool:
+        try:
+            return bool(self.api.get(f"{self.path}/branches/{quote(branch, errors='replace')}").get("protected"))
+        except Rejected:
+            return False
 
     def raise_issue(self, key: str, issue: Proposal) -> str | None:
         return self._issues.put(key, issue)

@@ -123,6 +123,9 @@ class Pulls:
             head_remote=self.server.clone_url(source) if source else None,
             same_repository=source is not None and source.lower() == target.lower(),
             maintainer_can_modify=bool(pull.get("maintainer_can_modify") or pull.get("allow_maintainer_edit")),
+            head_owner=(source or "").partition("/")[0],
+            opened_at=pull.get("created_at") or "",
+            merged_at=pull.get("merged_at") or "",
         )
 
     def _repository(self, side: Json) -> str | None:

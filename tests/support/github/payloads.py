@@ -142,6 +142,7 @@ def listed_pull(repo, pull):
         "head": _side(repo, pull.source, pull.branch, pull.head),
         "base": _side(repo, repo, pull.base, pull.base_tip),
         "draft": pull.draft,
+        "created_at": pull.opened_at,
         "merged_at": WHEN if pull.state == "merged" else None,
         "merge_commit_sha": pull.merge_commit,
         "auto_merge": None,

@@ -97,6 +97,7 @@ class Pull(Issue):
     draft: bool = False
     maintainer_can_modify: bool = True
     merge_commit: str | None = None
+    opened_at: str = "2026-01-01T00:00:00Z"
     reviewers: list = field(default_factory=list)
     teams: list = field(default_factory=list)
     reviews: list = field(default_factory=list)

@@ -1,0 +1,50 @@
+"""The bot's one comment. Several commands write to it, each to a section of its own, and all about one commit."""
+
+import re
+from typing import Literal, get_args
+
+from syncbot.model.history import CommitId
+from syncbot.model.report import Report
+from syncbot.render.blocks import Block, Code, Heading, Paragraph, Strong
+from syncbot.render.markdown import BODY_LIMIT, markdown, size
+from syncbot.render.report import details
+from syncbot.render.text import clipped
+from syncbot.render.verdict import headline, problem_parts, prose
+
+Section = Literal["notice", "checks", "coverage"]
+_HEAD = "<!-- syncbot-head: {} -->\n"
+_SECTION = "<!-- syncbot-section: {} -->\n"
+_SECTIONS = re.compile("^" + _SECTION.format(r"(\w+)"), re.MULTILINE)
+_LEAST_ROOM = 20_000
+
+
+def with_report(earlier: str | None, head: CommitId, report: Report) -> str:
+    """A new result also ends whatever notice there was."""
+    section: Section = "coverage" if report.scope == "coverage" else "checks"
+    others = {name: text for name, text in _kept(earlier, head).items() if name not in (section, "notice")}
+    if (room := BODY_LIMIT - sum(map(size, others.values()))) < _LEAST_ROOM:
+        others, room = {}, BODY_LIMIT
+    base = report.candidate and report.candidate.base
+    subject = Paragraph(("For ", Code(head[:8]), *((" on ", Code(base[:8])) if base else ()), "."))
+    blocks: list[Block] = [Heading(headline(report, named=False)), subject, *problem_parts(report)]
+    return _joined(head, others | {section: markdown([*blocks, *details(report, local=False)], room)})
+
+
+def with_notice(earlier: str | None, head: CommitId, title: str, text: str) -> str:
+    notice = markdown([Paragraph((Strong(title), " ", *prose(clipped(text, 300))))])
+    return _joined(head, _kept(earlier, head) | {"notice": notice})
+
+
+def is_about(body: str, head: CommitId) -> bool:
+    return body.startswith(_HEAD.format(head))
+
+
+def _kept(earlier: str | None, head: CommitId) -> dict[str, str]:
+    """What was said of another commit is dropped."""
+    pieces = _SECTIONS.split(earlier) if earlier and is_about(earlier, head) else []
+    return dict(zip(pieces[1::2], pieces[2::2], strict=True))
+
+
+def _joined(head: CommitId, sections: dict[str, str]) -> str:
+    texts = (f"{_SECTION.format(name)}{sections[name].strip()}" for name in get_args(Section) if name in sections)
+    return _HEAD.format(head) + "\n\n".join(texts)
