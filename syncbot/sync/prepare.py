@@ -48,7 +48,8 @@ def prepare(repository: Repository, target: Target, tips: Tips, to: CommitId | N
             raise BadInput(f"{to[:12]} is not in the history of upstream's {target.upstream_ref}.")
         stand = footing(bench, tips.fork, tips.pending)
         history = History(bench, stand.commit, tips.pending, tips.last_seen)
-        situation = Situation(bench, history, tips.fork, stand.commit, stand.person, to or target.upstream_tip)
+        goal = to or target.upstream_tip
+        situation = Situation(bench, history, tips.fork, stand.commit, stand.person, goal, tips.pending)
         if blocker := guards.obstacle(situation, tips.last_seen):
             return _conclude(situation, Built(tips.fork, blocker=blocker))
         if stand.conflict and stand.person and tips.fork:

@@ -44,6 +44,8 @@ class Situation:
     person: CommitId | None
     """The newest of those commits."""
     goal: CommitId
+    pending: CommitId | None
+    """The sync branch's tip, which stays where it is after landing."""
     _fates: dict[tuple[Stop, ...], Fates] = field(default_factory=dict)
 
     @cached_property

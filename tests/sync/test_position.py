@@ -230,3 +230,19 @@ def test_releases_are_followed_across_release_branches(rig, upstream, fork, stra
     upstream.git("tag", "--force", "v1.10", upstream.commit({"v": "respun\n"}))
     upstream.git("branch", "-D", "release-10")
     assert rig.prepare(cold=True).advance.blocker.reason == "rewritten"
+
+
+def test_a_squash_that_was_told_by_content_is_still_known_when_the_proposal_is_rebuilt(rig, upstream, fork):
+    rig.begin({"a": "a = 1\n"})
+    fork.commit({"ours": "1"}, "Ours")
+    upstream.commit({"a": "a = 2\n"})
+    rig.propose()
+    press(fork, "squash", "Update")
+    upstream.commit({"b": "b = 1\n"})
+    first = rig.propose()
+    assert [rig.propose().candidate for _ in range(2)] == [first.candidate] * 2
+
+    upstream.commit({"a": "a = 3\n"})
+    rig.propose()
+    landed = rig.sync()
+    assert (len(landed.advance.taken), fates(landed), fork.read("a")) == (2, {"Ours": "intact"}, "a = 3\n")

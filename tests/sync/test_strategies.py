@@ -119,6 +119,17 @@ def test_a_reset_backs_up_what_it_drops_and_keeps_the_kept_paths(rig, upstream, 
     assert (rig.sync().backups, fork.read("ci")) == ({}, "ours")
 
 
+def test_a_reset_keeps_a_persons_fix_that_it_landed_until_upstream_moves(rig, upstream, fork):
+    rig.begin({"a": "0"}, strategy="reset")
+    upstream.commit({"a": "1"})
+    rig.propose()
+    fix = fork.commit({"fix": "1"}, branch="syncbot/main")
+    rig.sync()
+    assert (fork.tip(), rig.prepare().candidate) == (fix, None)
+    upstream.commit({"a": "2"})
+    assert (list(rig.sync().backups.values()), fork.files()) == ([fix], ["a"])
+
+
 def test_a_reset_follows_a_rewind_with_a_backup(rig, upstream, fork):
     first = rig.begin({"a": "0"}, strategy="reset")
     withdrawn = upstream.commit({"a": "1"})

@@ -56,8 +56,8 @@ class History:
         self.commits = [commit for commit in listed if commit.id in own]
         self._own = own
         self._examined = _ancestors(parents, [each.id for each in listed if each.by_bot and each.id in self.claims])
-        records = (text for commit in listed for text in trailers.values(commit.message, trailers.FOUND))
-        self._recorded = {found.first: found for found in map(Found.parse, records) if found and found.last in own}
+        self._recorded = {found.first: found for found in _records(listed) if found.last in own}
+        self._kept = set(_records(self.commits))
 
         claimed = {commit: claim for commit, claim in self.claims.items() if commit in own}
         self._start = self._cursor.start(is_needed=not claimed)
@@ -127,6 +127,8 @@ class History:
             for commit in self._chain(index):
                 run.append(commit)
                 if commit.id == found.last:
+                    # A record on the pending branch goes when that is rebuilt, so it is written again.
+                    self.newly_found += [] if found in self._kept else [found]
                     return run, found
         if first.id in self._examined or first.by_bot:
             return [first], None
@@ -176,6 +178,11 @@ class History:
     def _sync(self, commit: Commit, before: CommitId | None, upstream: CommitId) -> Event:
         since = self._at(before)
         return Event(commit, Role.SYNC, before, upstream, since, self._bench.upstream.advance(since, upstream))
+
+
+def _records(commits: Sequence[Commit]) -> Iterator[Found]:
+    texts = (text for commit in commits for text in trailers.values(commit.message, trailers.FOUND))
+    return filter(None, map(Found.parse, texts))
 
 
 def _ancestors(parents: dict[CommitId, tuple[CommitId, ...]], tips: list[CommitId]) -> set[CommitId]:

@@ -14,7 +14,9 @@ def build(situation: Situation) -> Built:
     if situation.person:
         built = merge.build(situation)
         return replace(built, backups=_backups(situation, built.head))
-    is_there = situation.history.position.held == (goal,) and situation.ours == bench.theirs(goal)
+    # A person's commit that landed with the last sync is not dropped by merely running again.
+    is_as_landed = situation.onto == situation.pending
+    is_there = situation.history.position.held == (goal,) and (is_as_landed or situation.ours == bench.theirs(goal))
     if is_there or (not situation.steps and goal != bench.upstream.tip):
         return Built(situation.onto)
     head, tree = goal, situation.whole(bench.theirs(goal))
