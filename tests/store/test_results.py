@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from syncbot.formats.documents import TooNew
+from syncbot.errors import TooNew
 from syncbot.git.remote import Remote
 from syncbot.model.jobs import HookOutcome, HookResult, HookRun, JobOutcome, JobResult
 from syncbot.store.cache import Cache
@@ -78,6 +78,19 @@ def test_a_newer_format_is_refused_and_left_alone(machine, fork):
     results.add_job("a" * 40, result(1))
     with pytest.raises(TooNew, match="Upgrade syncbot"):
         results.save()
+    assert fork.refs() == refs
+
+
+def test_a_newer_result_is_not_replaced_even_by_a_run_that_never_read_it(machine, fork):
+    first = machine()
+    first.add_job("a" * 40, result(1))
+    first.save()
+    path = f"trees/{result(1).tree}/{result(1).digest}.json"
+    store(fork, {"state.json": fork.read("state.json", RESULTS_REF), path: '{"version": 2}'})
+    refs, second = fork.refs(), machine()
+    second.add_job("a" * 40, result(1))
+    with pytest.raises(TooNew):
+        second.save()
     assert fork.refs() == refs
 
 

@@ -1,0 +1,86 @@
+"""`python -m tests.golden.make tests/golden/vN` has the real program write a new version's golden files.
+
+Those of a released version are never made again: they stand for what users have stored.
+"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.golden.stage import UPSTREAM, Stage
+
+CONFIG = f"""\
+syncs:
+  - {{upstream: "{UPSTREAM}", land: when-green}}
+  - {{upstream: "{UPSTREAM}", land: when-green, branch: squashed, strategy: squash}}
+  - {{upstream: "{UPSTREAM}", land: when-green, branch: rebased, strategy: rebase}}
+  - {{upstream: "{UPSTREAM}", land: when-green, branch: replayed, strategy: replay}}
+  - {{upstream: "{UPSTREAM}", branch: proposed}}
+jobs:
+  unit:
+    run: sh report.sh
+    reports: [lcov.info, junit.xml]
+"""
+REPORT = """\
+printf 'SF:a.py\\nDA:1,1\\nDA:2,0\\nBRDA:1,0,0,1\\nBRDA:1,0,1,0\\nend_of_record\\n' > lcov.info
+echo '<testsuite><testcase name="one" time="0.5"/></testsuite>' > junit.xml
+"""
+HOOKS = "repos: [{repo: local, hooks: [{id: fix, name: fix, language: system, entry: sed -i s/x/y/, files: txt$}]}]\n"
+
+
+def tell_the_history(stage):
+    """It leaves every kind of trailer behind, and each sync but `proposed` one commit short of upstream."""
+    upstream, fork, bot = stage.upstream, stage.fork, stage.bot
+    first = upstream.commit({"a.py": "a = 1\nb = 1\n", "report.sh": REPORT, "notes": "1\n"}, "Start the project")
+    fork.git("fetch", "-q", upstream.url, "main:main")
+    for branch in ("squashed", "rebased", "replayed", "proposed"):
+        fork.commit({"ours": f"{branch}\n"}, "Add our file", branch=branch, parents=[first])
+    fork.commit({"notes": "ours\n"}, "Reword the notes", branch="squashed")
+    fork.commit({".github/syncbot.yml": CONFIG, ".pre-commit-config.yaml": HOOKS}, "Set up syncbot")
+
+    upstream.commit({"a.py": "a = 2\nb = 1\n"}, "Raise a")
+    assert bot.sync().code == 0
+    fork.commit({"fix.txt": "x\n"}, "Add a fix", branch="syncbot/main")
+    squash = fork.git("commit-tree", fork.tree("syncbot/proposed"), "-p", "proposed", "-m", "Update")
+    fork.git("update-ref", "refs/heads/proposed", squash)
+    upstream.commit({"notes": "2\n"}, "Edit the notes")
+    assert bot.sync().code == 3
+    _resolve_by_taking_upstreams(stage)
+    assert bot.sync("squashed").code == 0
+
+    upstream.commit({"a.py": "a = 2\nb = 2\n"}, "Raise b")
+    assert bot.sync("proposed").code == 0
+
+
+def _resolve_by_taking_upstreams(stage):
+    patch = stage.fork.git("log", "-1", "--format=%H", "--grep=Reword", "squashed")
+    checkout = stage.fork.clone(stage.folder / "resolving")
+    stage.bot.cwd = checkout.path
+    stage.bot.run("resolve", "squashed")
+    stage.bot.cwd = stage.bot.home
+    (checkout.path / "notes").write_text("2\n")
+    checkout.git("commit", "-q", "--all", "--no-edit")
+    checkout.git("commit", "-q", "--allow-empty", "-m", "Drop a patch", "--trailer", f"Syncbot-Drop: {patch[:8]}")
+    checkout.git("push", "-q", "origin", "HEAD:syncbot/squashed")
+
+
+def make(golden, scratch):
+    golden.mkdir()
+    stage = Stage(scratch / "history")
+    tell_the_history(stage)
+    stage.save(golden)
+
+    bot = Stage(scratch / "stages").load(golden).bot
+    for job in bot.run("plan", "main", *bot.options, "--json").json["matrix"]:
+        assert bot.run("run-job", job["id"], "--out", bot.out).code == 0
+    shutil.copytree(bot.out, golden / "run", ignore=shutil.ignore_patterns("log.txt"))
+
+    for name, ran in Stage(scratch / "documents").load(golden).documents():
+        assert ran.code == 0, ran.text
+        (golden / f"{name}.json").write_text(ran.stdout)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        make(Path(sys.argv[1]).resolve(), Path(scratch))

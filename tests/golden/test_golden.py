@@ -1,0 +1,129 @@
+"""What released versions stored must still be read. If a test here fails, mend the program, not the files."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from syncbot.store.results import RESULTS_REF
+from tests.golden.stage import Stage
+
+V1 = Path(__file__).with_name("v1")
+# Times differ from run to run, and wording is no part of a format.
+FREE_TO_CHANGE = {"seconds", "detail", "message", "advice", "notes"}
+
+
+@pytest.fixture
+def stage(tmp_path):
+    return Stage(tmp_path).load(V1)
+
+
+@pytest.fixture
+def folder(stage):
+    return shutil.copytree(V1 / "run", stage.bot.out)
+
+
+def read(path):
+    return json.loads(path.read_text())
+
+
+def as_known_to(golden, value):
+    """`value` less the keys that later releases have added."""
+    if isinstance(golden, dict) and isinstance(value, dict):
+        shared = (key for key in golden if key in value)
+        return {key: golden[key] if key in FREE_TO_CHANGE else as_known_to(golden[key], value[key]) for key in shared}
+    if isinstance(golden, list) and isinstance(value, list) and len(golden) == len(value):
+        return list(map(as_known_to, golden, value))
+    return value
+
+
+def test_the_history_has_every_kind_of_trailer(stage):
+    keys = set(stage.fork.git("log", "--branches", "--format=%(trailers:keyonly)").split())
+    kinds = ("Sync", "Drop", "Builds-On", "Found", "Copy-Of", "Resolves", "Fix")
+    assert keys == {"GitOrigin-RevId", *(f"Syncbot-{kind}" for kind in kinds)}
+
+
+def test_each_command_finds_the_same_positions_fates_and_commit_ids_and_prints_the_same_keys(stage):
+    for name, ran in stage.documents():
+        golden = read(V1 / f"{name}.json")
+        assert (ran.code, as_known_to(golden, ran.json)) == (0, golden), name
+        assert "warning" not in ran.stderr
+
+
+def test_the_trailers_alone_give_the_positions(stage):
+    stage.fork.git("update-ref", "-d", RESULTS_REF)
+    golden = read(V1 / "status.json")
+    assert as_known_to(golden, stage.bot.status().json) == golden
+
+
+def test_a_stored_proposal_is_neither_built_anew_nor_tested_again(stage):
+    proposal = stage.fork.tip("syncbot/proposed")
+    ran = stage.bot.sync("proposed").sync
+    assert (ran["head"], [job["reused"] for job in ran["jobs"]]) == (proposal, [True])
+    assert (ran["coverage"]["base"]["lines"], list(stage.bot.out.glob("jobs/*"))) == (2, [])
+
+
+def test_the_stored_position_still_tells_that_upstream_was_rewound(stage):
+    stage.fork.git(
+        "update-ref",
+        "refs/heads/proposed",
+        stage.fork.git("commit-tree", stage.fork.tree("syncbot/proposed"), "-p", "proposed", "-m", "Update"),
+    )
+    stage.upstream.git("update-ref", "refs/heads/main", "main~1")
+    assert stage.bot.status("proposed").sync["blocker"]["reason"] == "rewritten"
+
+
+def test_publish_lands_a_stored_run_folder(stage, folder):
+    ran = stage.bot.run("publish", *stage.bot.options, "--json")
+    [item] = read(folder / "plan.json")["items"]
+    assert (ran.code, ran.sync["outcome"], stage.fork.tip()) == (0, "landed", item["change"]["head"])
+    assert ran.sync["coverage"]["head"]["partials"] == 1
+
+
+def test_run_job_runs_a_stored_plan(stage, folder):
+    [result] = folder.glob("jobs/*/result.json")
+    golden = read(result)
+    shutil.rmtree(folder / "jobs")
+    assert stage.bot.run("run-job", result.parent.name, "--out", folder).code == 0
+    assert as_known_to(golden, read(result)) == golden
+    assert not (result.parent / "base").exists()
+
+
+def assert_refused(stage, *arguments):
+    branches = stage.fork.git("show-ref", "--heads")
+    ran = stage.bot.run(*arguments)
+    assert (ran.code, "has format version 2" in ran.text, "Upgrade syncbot" in ran.text) == (2, True, True), ran.text
+    assert stage.fork.git("show-ref", "--heads") == branches
+
+
+def newer(document, part):
+    (document[part] if part else document)["version"] = 2
+    return json.dumps(document)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "part"),
+    [("plan.json", ""), ("hooks/*/result.json", ""), ("jobs/*/result.json", ""), ("jobs/*/result.json", "coverage")],
+)
+def test_publish_refuses_a_newer_run_folder(stage, folder, pattern, part):
+    [path] = folder.glob(pattern)
+    path.write_text(text := newer(read(path), part))
+    assert_refused(stage, "publish", *stage.bot.options)
+    assert path.read_text() == text
+
+
+def test_run_job_refuses_a_newer_run_folder(stage, folder):
+    [path] = folder.glob("stored/*.json")
+    path.write_text(newer(read(path), ""))
+    assert_refused(stage, "run-job", path.stem, "--out", folder)
+
+
+@pytest.mark.parametrize(("name", "part"), [("state.json", ""), ("trees/", ""), ("trees/", "coverage")])
+def test_a_newer_results_ref_is_refused_and_left_alone(stage, name, part):
+    fork = stage.fork
+    paths = [path for path in fork.files(RESULTS_REF) if path.startswith(name) and "hooks-" not in path]
+    files = {path: newer(json.loads(fork.read(path, RESULTS_REF)), part) for path in paths}
+    fork.git("update-ref", RESULTS_REF, stored := fork.commit(files, branch="scratch", parents=[RESULTS_REF]))
+    assert_refused(stage, "sync", "proposed", "--retest", *stage.bot.options)
+    assert fork.refs()[RESULTS_REF] == stored
