@@ -1,8 +1,9 @@
 PYTHON ?= python3
+SEED ?= 1
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test test-integration lint format constraints
+.PHONY: demo test faults test-integration lint format constraints
 
 demo: $(READY)
 	$(BIN)/syncbot demo
@@ -10,6 +11,10 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -n auto --dist worksteal
 	cd library && ../$(BIN)/pytest -n auto --dist worksteal
+
+# The whole fault campaign, of which `test` runs a slice.
+faults: $(READY)
+	$(BIN)/pytest -n auto --dist worksteal --campaign $(SEED) tests/faults
 
 # Real Slurm, Gitea and act on loopback. It needs root.
 test-integration: $(READY)

@@ -8,6 +8,10 @@ from tests.support.github import GitHubDouble
 from tests.support.repos import Repo
 
 
+def pytest_addoption(parser):
+    parser.addoption("--campaign", type=int, metavar="SEED", help="run all of tests/faults, not its quick slice")
+
+
 @pytest.fixture
 def upstream(tmp_path):
     repo = Repo.create(tmp_path / "upstream.git")

@@ -1,6 +1,7 @@
 """The server itself: repositories, tokens, faults and the request log."""
 
 import base64
+import itertools
 import json
 import re
 import threading
@@ -36,6 +37,8 @@ class GitHubDouble:
         self.requests = []
         """Every call to the REST API, as a `Request`."""
         self.git_requests = []
+        self.log = []
+        """Both kinds in order, as `METHOD /path`."""
         self._traps = []
         self._stopped = threading.Event()
         self._server = Loopback(self._answer)
@@ -110,6 +113,16 @@ class GitHubDouble:
 
         self._traps.append(_Trap(pattern, times, spring))
 
+    def at(self, pattern, nth, spring):
+        """Hand the `nth` match, counted from 0, to `spring(proceed)`, which gives the reply or None to hang up."""
+        turns = itertools.count()
+        self._traps.append(
+            _Trap(pattern, nth + 1, lambda proceed: spring(proceed) if next(turns) == nth else proceed())
+        )
+
+    def disarm(self):
+        self._traps.clear()
+
     def grant_of(self, token):
         if token is None:
             return None
@@ -136,6 +149,7 @@ class GitHubDouble:
         body = content if is_git else json.loads(content or "null")
         request = Request(method, url.path.removeprefix(_API), dict(parse_qsl(url.query)), body, _token(headers))
         (self.git_requests if is_git else self.requests).append(request)
+        self.log.append(f"{method} {request.path}")
 
         def proceed():
             with self.lock:
