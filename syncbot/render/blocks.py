@@ -15,6 +15,8 @@ class Code:
     """A path, id or command, or anything that someone else wrote."""
 
     text: str
+    in_sentence: bool = False
+    """Then a terminal keeps its backticks, since a log has no colour to set it apart."""
 
 
 @dataclass(frozen=True)

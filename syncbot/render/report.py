@@ -31,7 +31,6 @@ def description(report: Report) -> str:
 
 
 def details(report: Report, local: bool) -> list[Part]:
-    parts = blocker_parts(report.blocker)
     if report.coverage:
         from syncbot.render.coverage import parts as coverage_parts
 
@@ -40,7 +39,7 @@ def details(report: Report, local: bool) -> list[Part]:
         measured = []
     checks = check_parts(report, local)
     # What is red comes first. Otherwise the coverage table does, where people are used to finding it.
-    parts += checks + measured if report.problems else measured + checks
+    parts = checks + measured if report.problems else measured + checks
     parts += patch_parts(report.advance) if report.advance else []
     if report.findings:
         from syncbot.render.findings import finding_parts

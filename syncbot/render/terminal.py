@@ -94,7 +94,7 @@ def _line(line: Line, bold: bool = False) -> str:
         if isinstance(span, Strong):
             text = click.style(text, fg=COLOURS.get(span.tone), bold=span.tone != "dim", dim=span.tone == "dim")
         elif isinstance(span, Code):
-            text = click.style(text, fg="cyan", bold=bold)
+            text = click.style(f"`{text}`" if span.in_sentence else text, fg="cyan", bold=bold)
         elif bold:
             text = click.style(text, bold=True)
         pieces.append(text)

@@ -74,7 +74,7 @@ def problem_parts(report: Report) -> list[Part]:
             items.append((first, " ", *prose(problem.advice)) if problem.advice else first)
     if items:
         blocks.insert(0, Bullets(items))
-    return [Part("", blocks, importance=90)] if blocks else []
+    return ([Part("", blocks, importance=90)] if blocks else []) + blocker_parts(report.blocker)
 
 
 def blocker_parts(blocker: Blocker | None) -> list[Part]:
@@ -92,7 +92,7 @@ def prose(text: str) -> tuple[Span, ...]:
     pieces = text.split("`")
     if len(pieces) % 2 == 0:
         return (text,)
-    return tuple(Code(piece) if index % 2 else piece for index, piece in enumerate(pieces))
+    return tuple(Code(piece, in_sentence=True) if index % 2 else piece for index, piece in enumerate(pieces))
 
 
 def _action(text: str) -> tuple[Span, ...]:
