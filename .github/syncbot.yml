@@ -17,6 +17,8 @@ jobs:
     reports: [library/coverage.xml, library/junit.xml]
     timeout-minutes: 30
     if-unavailable: skip
+    # With no GPU runner of our own, those jobs show as not run here, instead of queueing for a day.
+    runs-on: ubuntu-latest
 
 coverage:
   project: {target: auto, threshold: 0.5%}

@@ -1,4 +1,7 @@
-"""Locks that the kernel releases when their holder dies, so that none is ever stale."""
+"""Locks that the kernel releases when their holder dies, so that none is ever stale.
+
+These few lines stand in for filelock, whose import alone would be a tenth of an idle run.
+"""
 
 import fcntl
 from collections.abc import Iterator
