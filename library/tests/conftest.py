@@ -1,6 +1,10 @@
+import os
+
 import jax
 import pytest
 
+# Several workers must fit on one GPU.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # Before any backend starts. On a GPU these are simply not the default devices.
 jax.config.update("jax_num_cpu_devices", 4)
 # A GPU would otherwise multiply in TF32, and agree with NumPy to three digits only.
@@ -18,4 +22,7 @@ def devices():
 @pytest.fixture
 def several_devices():
     """Two devices: the default backend's if it has that many, else simulated ones."""
-    return (jax.devices() if jax.device_count() > 1 else jax.devices("cpu"))[:2]
+    try:
+        return (jax.devices() if jax.device_count() > 1 else jax.devices("cpu"))[:2]
+    except RuntimeError:
+        pytest.skip("There is one device, and JAX_PLATFORMS leaves out the CPU.")
