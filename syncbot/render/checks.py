@@ -18,7 +18,7 @@ _HOOK_TONES: dict[HookOutcome, Tone] = {
 _CAUSES = {
     Cause.ALREADY_FAILING: "it failed before this change too",
     Cause.UPSTREAM: "it fails on plain upstream too",
-    Cause.COMBINATION: "only the fork and upstream together fail it",
+    Cause.COMBINATION: "it passed before, and plain upstream passes or lacks it",
     Cause.FLAKY: "it passed on a retry",
 }
 
