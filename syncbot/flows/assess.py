@@ -90,5 +90,5 @@ def _coverage(project: Project, evidence: Evidence) -> CoverageDiff | None:
         head=change.head,
         base_jobs=measured("base"),
         head_jobs=head_jobs,
-        upstream=change.upstream,
+        upstream=change.unpatched,
     )

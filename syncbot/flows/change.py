@@ -29,8 +29,10 @@ class Change:
     head: CommitId
     """What jobs run on: `tip`, merged with `base` if that has moved on."""
     upstream: CommitId | None = None
-    """In a sync, plain upstream as far as it is taken."""
+    """In a sync, plain upstream as far as it is taken, laid out so that the fork's jobs can run on it."""
     takes_fixes: bool = False
+    unpatched: CommitId | None = None
+    """In a sync, upstream's files as the fork takes them. What differs from these is the fork's own."""
 
     @property
     def candidate(self) -> Candidate:

@@ -51,7 +51,7 @@ def check_hooks(project: Project, change: Change, skip_words: bool = False) -> H
         base=change.since,
         head=change.tip,
         policy=change.base,
-        upstream=change.upstream,
+        upstream=change.unpatched,
         folder=context.folder.path / name,
         skip_words=skip_words,
     )

@@ -31,7 +31,7 @@ def change_of(fork: Fork, sync: Sync, prepared: Prepared) -> Change:
     base, head = prepared.candidate.base, prepared.candidate.head
     # A fix commit would take the branch off upstream's own history, which these two strategies exist to follow.
     takes_fixes = fork.policy.config.pre_commit.autofix and sync.rule.strategy not in ("fast-forward", "reset")
-    return Change(sync.name, base, base, head, head, prepared.advance.reached, takes_fixes)
+    return Change(sync.name, base, base, head, head, prepared.upstream, takes_fixes, prepared.unpatched)
 
 
 def draft_of(sync: Sync, prepared: Prepared) -> Report:

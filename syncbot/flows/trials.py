@@ -131,4 +131,4 @@ def remember_hooks(project: Project, change: Change, hooks: HookRun) -> None:
 
 def _hooks_key(project: Project, change: Change) -> str:
     settings = project.policy.config.pre_commit.model_dump(mode="json")
-    return digest([change.base, change.since, change.tip, change.upstream, settings])
+    return digest([change.base, change.since, change.tip, change.unpatched, settings])

@@ -15,6 +15,7 @@ from syncbot.sync.position.history import History
 from syncbot.sync.situation import Built, Situation
 from syncbot.sync.strategies import STRATEGIES, create
 from syncbot.sync.targets import Target
+from syncbot.sync.view import View
 from syncbot.sync.workbench import Workbench
 
 
@@ -38,6 +39,9 @@ class Prepared:
     """Refs to create in the same push that lands the candidate."""
     unresolved: Unresolved | None = None
     """The blocker, if it is a conflict that a person can resolve."""
+    upstream: CommitId | None = None
+    unpatched: CommitId | None = None
+    """What the candidate is compared with. Both are the commit reached, unless a replay moves or edits its files."""
 
 
 def prepare(repository: Repository, target: Target, tips: Tips, to: CommitId | None = None) -> Prepared:
@@ -90,7 +94,22 @@ def _conclude(situation: Situation, built: Built) -> Prepared:
         patches=patches,
         notes=(*built.notes, *(_notes(situation) if candidate else ())),
     )
-    return Prepared(candidate, advance, built.backups, unresolved)
+    prepared = Prepared(candidate, advance, built.backups, unresolved)
+    if not (candidate and advance.reached):
+        return prepared
+    unpatched = _unpatched(bench, advance.reached)
+    # Under `into`, the fork's jobs would find nothing of plain upstream where they look for it.
+    return replace(prepared, upstream=unpatched if bench.view.into else advance.reached, unpatched=unpatched)
+
+
+def _unpatched(bench: Workbench, commit: CommitId) -> CommitId:
+    """After `into` and `replace`. Excluded files stay, since a failure for want of one is not upstream's."""
+    view = View(bench.trees, bench.target.rule.model_copy(update={"exclude": ()}))
+    tree = view.imported(bench.tree(commit))
+    if tree != bench.tree(commit):
+        commit = bench.objects.write_commit(tree, [commit], "Lay upstream out as the fork has it\n")
+        bench.objects.save(commit)
+    return commit
 
 
 def _notes(situation: Situation) -> Iterator[str]:
