@@ -78,33 +78,46 @@ class _Checker:
         # The last search's culprit is most likely still the one, which two looks confirm.
         hints = [n for index, step in enumerate(advance.taken) if step.commit == suspect for n in (index + 1, index)]
         green, red = 0, len(advance.taken)
-        while red - green > 1:
-            middle = next((hint for hint in hints if green < hint < red), (green + red) // 2)
-            verdict = self._probe(advance.taken[middle - 1], jobs)
+        unmergeable: set[int] = set()
+        while left := [number for number in range(green + 1, red) if number not in unmergeable]:
+            middle = next((hint for hint in hints if hint in left), left[(len(left) - 1) // 2])
+            step = advance.taken[middle - 1]
+            fork.context.progress.say(f"{sync.name}: bisecting, now at {step.commit[:8]}")
+            probe = prepare_sync(fork, sync, step.commit)
+            if probe.advance.reached != step.commit:
+                unmergeable.add(middle)
+                continue
+            verdict = self._is_red(probe, step, jobs)
             if verdict is None:
                 return _unfinished(whole, f"the culprit is one of {red - green} commits")
             if isinstance(verdict, str):
-                return replace(whole, report=whole.report.noting(f"Bisecting was given up, because {verdict}."))
+                return _given_up(whole, verdict)
             green, red = (green, middle) if verdict else (middle, red)
+        if red - green > 1:
+            first, last = advance.taken[green].commit[:8], advance.taken[red - 1].commit[:8]
+            return _given_up(whole, f"the culprit is from {first} to {last}, and those only merge together")
 
         culprit = advance.taken[green]
         update_position(fork, sync, culprit=culprit.commit)
         blocker = _blocker(sync, culprit, whole.report, jobs)
         if green == 0:
-            stuck = replace(advance, taken=(), remaining=advance.remaining + len(advance.taken), blocker=blocker)
+            # Nothing is taken, so the patches stay as they are before the culprit.
+            before = fork.repository.resolve(f"{culprit.commit}^")
+            patches = prepare_sync(fork, sync, before).advance.patches if before else ()
+            remaining = advance.remaining + len(advance.taken)
+            stuck = replace(advance, taken=(), remaining=remaining, blocker=blocker, patches=patches)
             nothing = replace(whole.prepared, candidate=None, advance=stuck)
             return Attempt(nothing, replace(draft_of(sync, nothing), jobs=whole.report.jobs))
         part = prepare_sync(fork, sync, advance.taken[green - 1].commit)
         taken = self.checked(replace(part, advance=replace(part.advance, blocker=blocker)))
         return taken or _unfinished(whole, f"the culprit is {culprit.commit[:8]}, and what comes before it is next")
 
-    def _probe(self, step: CommitSummary, jobs: Sequence[Job]) -> bool | str | None:
+    def _is_red(self, probe: Prepared, step: CommitSummary, jobs: Sequence[Job]) -> bool | str | None:
         """Whether the jobs are red there; or why that cannot be known; or None if it is not known yet."""
         fork, sync, short = self.fork, self.sync, step.commit[:8]
-        fork.context.progress.say(f"{sync.name}: bisecting, now at {short}")
-        probe = prepare_sync(fork, sync, step.commit)
-        if probe.candidate is None or probe.advance.reached != step.commit:
-            return f"{short} cannot be merged by itself"
+        if probe.candidate is None:
+            # The steps so far change only what is kept or excluded.
+            return False
         # With no base or upstream to compare with, only the candidate's side runs.
         head = probe.candidate.head
         evidence = self.examine(fork, Change(f"{sync.name} at {short}", None, None, head, head), jobs)
@@ -121,6 +134,10 @@ def _broken_by_upstream(report: Report) -> list[Job]:
         if entry.result.outcome not in (JobOutcome.PASSED, JobOutcome.UNAVAILABLE)
         and all(failure.cause is not Cause.ALREADY_FAILING for failure in entry.result.failures)
     ]
+
+
+def _given_up(whole: Attempt, reason: str) -> Attempt:
+    return replace(whole, report=whole.report.noting(f"Bisecting was given up, because {reason}."))
 
 
 def _unfinished(whole: Attempt, state: str) -> Attempt:
