@@ -111,10 +111,11 @@ class World:
         refs = {ref: self._history(ref) for ref in self.fork.refs() if ref != "refs/syncbot/results"}
         if not self.hosted:
             return refs
-        # Two bots may each open an issue. Only a closed copy may remain of the second.
-        items = [*self.hosted.pulls, *(issue for issue in self.hosted.issues if issue.state == "open")]
+        pulls = {f"#{pull.number}": self._page(pull) for pull in self.hosted.pulls}
+        # Two bots may each open an issue, and either may be the one that is closed again.
+        issues = [self._page(issue) for issue in self.hosted.issues if issue.state == "open"]
         statuses = {(status.commit, status.context): status.state for status in self.hosted.status_log}
-        return refs | {f"#{item.number}": self._page(item) for item in items} | {"statuses": statuses}
+        return refs | pulls | {"issues": issues, "statuses": statuses}
 
     def _history(self, ref):
         """Not by id, since the host dates its own merges."""
@@ -125,8 +126,10 @@ class World:
         return [item.state, getattr(item, "base", None), item.labels, getattr(item, "reviewers", None), *texts]
 
     def _steady(self, text):
-        """Less what differs between any two runs: the port, and how long a job took or that it was stored."""
-        return re.sub(r"\| (?:[\d.<]+ ?s|stored|reused) \|", "| TIME |", text.replace(self.github.url, ""))
+        """Less what differs between any two runs: the port, a job's time, and the ids of the host's own merges."""
+        for merge in self.fork.git("log", "--committer=GitHub", "--format=%H", "main").split():
+            text = text.replace(merge[:8], "MERGE")
+        return re.sub(r"\d+\.\d s\b", "TIME", text.replace(self.github.url, ""))
 
 
 def finish(process):
