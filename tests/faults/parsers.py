@@ -132,8 +132,10 @@ def stored(document):
 
 
 _PLAN = Plan((Item("sync", "main", ID, Change("main", ID, ID, ID, ID, ID)),), {".github/syncbot.yml": "jobs:"})
-_POSITION = Position("u", ID, "s", Advance(reached=ID, patches=(Patch(ID, "A patch", Fate.INTACT),)))
-_STATE = State({"main": _POSITION}, {1: PullMemo("c", ID, 2)}, (StoredTree(ID, ID, True),))
+_POSITION = Position(
+    upstream="u", upstream_tip=ID, advance=Advance(reached=ID, patches=(Patch(ID, "A patch", Fate.INTACT),))
+)
+_STATE = State({"main": _POSITION}, {1: PullMemo(checked="c", refused=ID, command=2)}, (StoredTree(ID, ID, True),))
 _HOOK_RUN = HookRun((HookResult("a", HookOutcome.FIXED),), ID, b"diff", "Fix")
 
 # Each name has its parser, its samples, and what loads a sample's values, if it has any.
