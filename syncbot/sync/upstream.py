@@ -37,7 +37,8 @@ class Upstream:
         rows = ([CommitId(name) for name in row.split()] for row in reversed(listed.split("\n")))
         self._parents = {commit: tuple(parents) for commit, *parents in rows}
         self._age = {commit: index for index, commit in enumerate(self._parents)}
-        self._line = {commit: index for index, commit in enumerate(self._first_parents(tip, set()))}
+        self._steps = self._first_parents(tip, set())
+        self._line = {commit: index for index, commit in enumerate(self._steps)}
         self._current = self.ancestors([tip]) if aside else self._parents.keys()
 
     def __contains__(self, commit: object) -> bool:
@@ -69,7 +70,7 @@ class Upstream:
         """The first-parent commits up to `to` that the position lacks, oldest first."""
         to = to or self.tip
         if len(position.held) == 1 and position.held[0] in self._line and to in self._line:
-            return self._first_parents(to, set(position.held)) if self._line[to] > self._line[position.held[0]] else []
+            return self._steps[self._line[position.held[0]] + 1 : self._line[to] + 1]
         return self._first_parents(to, self.ancestors(position.held))
 
     def advance(self, position: Position, commit: CommitId) -> Position:
