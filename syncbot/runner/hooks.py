@@ -9,6 +9,7 @@ from pathlib import Path
 
 from syncbot.config.document import read_document
 from syncbot.config.hooks import HOOKS_PATH, CiSettings, HookSettings, asks_to_skip, read_ci
+from syncbot.config.schema import CONFIG_PATH
 from syncbot.errors import BadInput, SyncbotError
 from syncbot.formats.documents import hooks_from_json
 from syncbot.git.diff import changed_files
@@ -56,6 +57,9 @@ def run_hooks(
 
     changed = [change.new.path for change in changed_files(repository, repository.tree_of(base), head) if change.new]
     own = _own_files(repository, head, upstream) if upstream else None
+    if own == {CONFIG_PATH} and CONFIG_PATH not in changed:
+        # A mirror has this file too, and is no less upstream's for it.
+        own = set()
     work = HookWork(
         config=decode(config),
         proposed_config=decode(proposed) if proposed not in (None, config) and HOOKS_PATH in changed else None,

@@ -115,6 +115,14 @@ def test_a_sync_lands_upstreams_files_untouched_whatever_the_hooks_think(upstrea
     assert "trim" in bot.report
 
 
+def test_a_hook_that_names_no_file_cannot_blame_a_fork_that_has_none_of_its_own(upstream, fork, bot):
+    fork.commit({".github/syncbot.yml": "{}"})
+    upstream.commit(local_hooks(never={"entry": "false", "always_run": True}))
+    bot.configure(f"syncs: [{{upstream: {upstream.url}}}]")
+    ran = bot.sync()
+    assert (ran.code, ran.sync["hooks"]) == (0, [{"hook": "never", "outcome": "noted"}])
+
+
 def test_a_hook_that_cannot_be_installed_is_the_environments_fault(upstream, fork, bot, tmp_path):
     fork.commit({".pre-commit-config.yaml": f"repos: [{{repo: {tmp_path}/lost, rev: v1, hooks: [{{id: lint}}]}}]"})
     upstream.commit({"a": ""})

@@ -115,13 +115,17 @@ class _Bench:
             # It staged its changes, which hides them from pre-commit.
             return Answer(HookOutcome.FAILED, answer.output)
         if answer.outcome is HookOutcome.FAILED and before == after and self._blames_upstream(answer, bool(upstreams)):
-            return Answer(HookOutcome.NOTED, answer.output or f"It would change {upstreams[0].path}.")
+            return Answer(
+                HookOutcome.NOTED, answer.output or (f"It would change {upstreams[0].path}." if upstreams else "")
+            )
         return answer
 
     def _blames_upstream(self, answer: Answer, changed_theirs: bool) -> bool:
         """A hook may look beyond the files that it is given. Then only its words can tell whose it objects to."""
         if self.own is None:
             return False
+        if not self.own:
+            return True
         words = _WORD.findall(answer.output.replace(f"{self.space.checkout}/", ""))
         tracked = {entry.path for entry in self.space.repository.entries(self.start)}
         named = tracked & {re.sub(prefix, "", word).rstrip(".") for word in words for prefix in (r"^\./", r"^[ab]/")}
