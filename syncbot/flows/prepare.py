@@ -22,6 +22,7 @@ def prepare_sync(fork: Fork, sync: Sync, to: str | None = None) -> Prepared:
         fork=fork.listing.branch(target.branch),
         pending=fork.listing.branch(sync.proposal_branch),
         last_seen=last_position(fork, sync).upstream_tip,
+        proposed=last_position(fork, sync).proposed,
     )
     return prepare(fork.repository, target, tips, _resolve(fork, sync, to) if to else None)
 

@@ -20,6 +20,7 @@ from syncbot.model.report import Outcome, Report
 from syncbot.model.sync import Reason
 from syncbot.render.report import description
 from syncbot.render.statuses import statuses
+from syncbot.sync.position.proposals import remembering
 from syncbot.sync.prepare import Prepared
 
 _MARKER = "<!-- syncbot-upstream: "
@@ -79,6 +80,11 @@ def _remember(fork: Fork, sync: Sync, attempt: Attempt) -> None:
     """First of all, so that whatever fails later, the tests need not run again."""
     searching = attempt.prepared.advance.reached if attempt.is_searching else None
     update_position(fork, sync, upstream_tip=sync.target.upstream_tip, settled_on="", searching=searching)
+    candidate, reached = attempt.report.candidate, attempt.prepared.advance.reached
+    if candidate and candidate.base and reached:
+        earlier = last_position(fork, sync).proposed
+        proposed = remembering(fork.repository, earlier, candidate.base, candidate.head, reached)
+        update_position(fork, sync, proposed=proposed)
     if attempt.pull and attempt.command:
         fork.results.note_pull(attempt.pull.number, command=attempt.command)
     fork.save_results()

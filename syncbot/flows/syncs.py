@@ -118,7 +118,7 @@ def known_to_be_idle(fork: Fork, sync: Sync) -> Advance | None:
 
 def note_idle(fork: Fork, sync: Sync, advance: Advance) -> None:
     position = Position(_upstream_digest(sync), sync.target.upstream_tip, _inputs_digest(fork, sync), advance)
-    fork.results.set_position(sync.name, position)
+    fork.results.set_position(sync.name, replace(position, proposed=last_position(fork, sync).proposed))
 
 
 def _upstream_digest(sync: Sync) -> str:

@@ -58,6 +58,16 @@ class Blocker:
 
 
 @dataclass(frozen=True)
+class Proposed:
+    """A candidate that was pushed to the sync branch, by which its squash is known once that branch is gone."""
+
+    base: CommitId
+    fingerprint: str
+    """Of what it changes."""
+    reached: CommitId
+
+
+@dataclass(frozen=True)
 class Advance:
     """Where a sync leaves the fork, measured in upstream's first-parent commits."""
 

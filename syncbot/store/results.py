@@ -19,7 +19,7 @@ from syncbot.git.repository import encode
 from syncbot.model.history import CommitId, Entry, TreeId
 from syncbot.model.jobs import HookRun, JobResult
 from syncbot.model.progress import Progress
-from syncbot.model.sync import Advance
+from syncbot.model.sync import Advance, Proposed
 from syncbot.store.mirror import Mirror
 
 RESULTS_REF = "refs/syncbot/results"
@@ -50,6 +50,8 @@ class Position:
     """The red end of a bisection that has not finished."""
     culprit: CommitId | None = None
     """What the last one found."""
+    proposed: tuple[Proposed, ...] = ()
+    """The last candidate on each base, oldest first."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from syncbot.errors import BadInput
 from syncbot.git.conflict import Unresolved
 from syncbot.git.repository import Repository
 from syncbot.model.history import Candidate, CommitId
-from syncbot.model.sync import Advance, Reason
+from syncbot.model.sync import Advance, Proposed, Reason
 from syncbot.sync import blockers, guards, resolution
 from syncbot.sync.patches.fates import merged_upstream
 from syncbot.sync.pending import footing
@@ -27,6 +27,7 @@ class Tips:
     """Of `syncbot/<name>`."""
     last_seen: CommitId | None
     """Upstream's tip at the last run. The repository may lack it."""
+    proposed: tuple[Proposed, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def prepare(repository: Repository, target: Target, tips: Tips, to: CommitId | N
         if to and not bench.upstream.is_current(to):
             raise BadInput(f"{to[:12]} is not in the history of upstream's {target.upstream_ref}.")
         stand = footing(bench, tips.fork, tips.pending)
-        history = History(bench, stand.commit, tips.pending, tips.last_seen)
+        history = History(bench, stand.commit, tips.pending, tips.last_seen, tips.proposed)
         goal = to or target.upstream_tip
         situation = Situation(bench, history, tips.fork, stand.commit, stand.person, goal, tips.pending)
         if blocker := guards.obstacle(situation, tips.last_seen):

@@ -4,6 +4,8 @@ import shlex
 
 import pytest
 
+from tests.support.rig import press
+
 
 @pytest.fixture
 def checkout(upstream, fork, bot, tmp_path):
@@ -54,6 +56,24 @@ def test_the_next_run_builds_on_the_resolution_and_does_not_ask_again(upstream, 
     assert fork.contains(resolution)
     assert (fork.read("v"), fork.read("late")) == ("version = 1+ours\n", "1\n")
     assert bool(fork.git("rev-list", "--merges", "main")) == (strategy in ("merge", "rebase"))
+
+
+@pytest.mark.parametrize("strategy", ["merge", "replay"])
+def test_a_resolution_is_not_asked_for_again_after_a_squash_that_left_no_trace(upstream, fork, bot, checkout, strategy):
+    fork.commit({"early": "1\n", "late": "1\n"}, "Backport")
+    configure(bot, upstream, strategy)
+    settle(checkout, resolve(bot, "--json"), "v", "version = 1+ours\n")
+    assert bot.sync().code == 0
+    fork.commit({"other": "1\n"}, "Go on meanwhile")
+    press(fork, "squash", "Update")
+    assert bot.sync().sync["outcome"] == "up-to-date"
+    upstream.commit({"late": "2\n"})
+    bot.forget()
+
+    ran = bot.sync()
+
+    assert (ran.code, ran.sync["taken"]) == (0, 1)
+    assert [patch["fate"] for patch in ran.sync["patches"]] == ["intact", "upstreamed", "intact"]
 
 
 def test_a_resolution_that_drops_a_patch_fails_until_the_advised_command_is_run(upstream, fork, bot, checkout):

@@ -7,7 +7,9 @@ from itertools import takewhile
 
 from syncbot.git.objects import Commit
 from syncbot.model.history import CommitId
+from syncbot.model.sync import Proposed
 from syncbot.sync import trailers
+from syncbot.sync.position import proposals
 from syncbot.sync.position.cursor import Cursor
 from syncbot.sync.position.recognise import Found, Recogniser
 from syncbot.sync.upstream import Position, list_commits
@@ -37,11 +39,17 @@ class Event:
 
 class History:
     def __init__(
-        self, bench: Workbench, tip: CommitId | None, pending: CommitId | None, last_seen: CommitId | None
+        self,
+        bench: Workbench,
+        tip: CommitId | None,
+        pending: CommitId | None,
+        last_seen: CommitId | None,
+        proposed: Sequence[Proposed],
     ) -> None:
         self._bench = bench
         self._cursor = Cursor(bench)
         self._recogniser = Recogniser(bench, last_seen)
+        self._proposed = proposed
         self._positions: dict[CommitId, Position] = {}
         self.events: list[Event] = []
         self.newly_found: list[Found] = []
@@ -133,6 +141,9 @@ class History:
         if first.id in self._examined or first.by_bot:
             return [first], None
         position = self._at(first.parents[0])
+        if reached := proposals.squashed_into(self._bench, first, position, self._proposed):
+            self.newly_found.append(Found(first.id, first.id, reached))
+            return [first], self.newly_found[-1]
         copies = list(takewhile(lambda commit: self._recogniser.is_copy(commit, position), self._chain(index)))
         found = self._recogniser.find(copies or [first], position, are_copies=bool(copies))
         self.newly_found += [found] if found else []

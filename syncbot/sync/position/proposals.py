@@ -1,0 +1,46 @@
+"""Knowing a squashed candidate for certain, whatever a person did in it, by remembering what it changed."""
+
+from collections.abc import Sequence
+
+from syncbot.git.objects import Commit, Objects
+from syncbot.git.repository import Repository
+from syncbot.git.trees import Trees
+from syncbot.model.history import CommitId, TreeId
+from syncbot.model.names import digest
+from syncbot.model.sync import Proposed
+from syncbot.sync.upstream import Position
+from syncbot.sync.workbench import Workbench
+
+_KEPT = 100
+
+
+def remembering(
+    repository: Repository, earlier: Sequence[Proposed], base: CommitId, head: CommitId, reached: CommitId
+) -> tuple[Proposed, ...]:
+    with Objects.open(repository) as objects:
+        fingerprint = _fingerprint(Trees(objects), objects.commit(base).tree, objects.commit(head).tree)
+    return (*(each for each in earlier if each.base != base), Proposed(base, fingerprint, reached))[-_KEPT:]
+
+
+def squashed_into(
+    bench: Workbench, commit: Commit, position: Position, proposed: Sequence[Proposed]
+) -> CommitId | None:
+    """How far upstream the candidate went that `commit` is a squash of. The branch may have moved in other files."""
+    if not proposed:
+        return None
+    objects, upstream = bench.objects, bench.upstream
+    fingerprint = _fingerprint(bench.trees, bench.tree(commit.parent), commit.tree)
+    for each in reversed(proposed):
+        if (
+            each.fingerprint == fingerprint
+            and each.reached in upstream
+            and upstream.steps(position, each.reached)
+            and objects.find(each.base)
+            and objects.repository.is_ancestor(each.base, commit.parents[0])
+        ):
+            return each.reached
+    return None
+
+
+def _fingerprint(trees: Trees, before: TreeId, after: TreeId) -> str:
+    return digest(sorted(trees.diff(before, after), key=lambda change: change.path))
