@@ -56,6 +56,8 @@ def syncbot() -> None:
 def main() -> NoReturn:
     # Searching for cycles among freshly imported modules, and again at exit, is a sixth of an idle run.
     gc.set_threshold(200_000)
+    # Otherwise pydantic reads the metadata of every installed package, and runs whichever plugin it finds.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -8,7 +8,6 @@ from syncbot.errors import BadInput
 from syncbot.git.remote import Remote
 from syncbot.hosts.github.api import Api, Credentials
 from syncbot.hosts.github.credentials import Token, conceal_credentials, find_credentials, git_login
-from syncbot.hosts.github.host import GitHub
 from syncbot.hosts.github.server import Server, is_slug
 from syncbot.hosts.host import Host
 from syncbot.hosts.plain import PlainGit
@@ -24,6 +23,8 @@ def open_host(
     slug = server.slug_of(remote.url)
     if not slug or not server.api_url:
         return PlainGit(remote)
+    from syncbot.hosts.github.host import GitHub
+
     credentials = find_credentials(environ, server, fork=slug) or _from_url(remote)
     api = Api(server.api_url, credentials, warn)
     return GitHub(_signed_in(remote, server, credentials), server, slug, api, _run_url(environ, server))
