@@ -131,7 +131,7 @@ class _Composer(yaml.SafeLoader):
         self._budget = _Budget(name)
         self._depth = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         self._budget.spend(self._depth)
         self._depth += 1
         node = super().compose_node(parent, index)
