@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
@@ -29,6 +30,7 @@ _SETTINGS = (
     "http.lowSpeedTime=120",
 )
 _LISTING_TIMEOUT = 180
+_FINAL_ANSWER = re.compile(rb"^!\t|Authentication|Username|denied|not found|error: 4\d\d", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,13 @@ def _transport(
     elif remote.login:
         env |= _authorization(remote.url, *remote.login(), already=int(env.get("GIT_CONFIG_COUNT") or 0))
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
-    return run(["git", *settings, *map(argument, args)], env=env, cwd=repository.path, stdin=stdin, timeout=timeout)
+    argv = ["git", *settings, *map(argument, args)]
+    finished = run(argv, env=env, cwd=repository.path, stdin=stdin, timeout=timeout)
+    is_local = remote.url.startswith(("/", "file://"))
+    if finished.code and not is_local and not _FINAL_ANSWER.search(finished.stdout + b"\n" + finished.stderr):
+        # One dropped connection would let later pull requests jump the line. A lease makes a push safe to repeat.
+        return run(argv, env=env, cwd=repository.path, stdin=stdin, timeout=timeout)
+    return finished
 
 
 def user_environment(environ: Mapping[str, str]) -> dict[str, str]:

@@ -37,6 +37,16 @@ def test_one_request_goes_wrong(scenario, campaign):
         campaign.count("dropped or garbled requests")
 
 
+@pytest.mark.parametrize(
+    ("pattern", "fault"), [("/git-upload-pack", drop_the_reply), ("/git-receive-pack", drop_the_request)]
+)
+def test_git_asks_again_after_one_dropped_connection(upstream, fork, github, hosted_bot, pattern, fault):
+    news = upstream.commit({"a": "1"})
+    hosted_bot.configure("syncs: [{upstream: upstream/project, land: when-green}]")
+    github.at(pattern, 1, fault)
+    assert (hosted_bot.sync().code, fork.contains(news), github.unsprung) == (0, True, [])
+
+
 @each([land_by_the_button, land_a_stack])
 def test_the_host_goes_away_for_the_rest_of_the_run(scenario, campaign):
     requests = scenario.undisturbed.requests
