@@ -20,12 +20,9 @@ class Campaign:
     def size(self, quick, whole):
         return whole if self.whole else quick
 
-    def pick(self, cases, quick, whole=None):
-        """Some of the cases, in their order. With no `whole`, the whole campaign takes them all."""
-        cases = list(cases)
-        assert cases
-        places = self.chance.sample(range(len(cases)), min(self.size(quick, whole or len(cases)), len(cases)))
-        return [cases[place] for place in sorted(places)]
+    def pick(self, cases, number):
+        """Some of the cases, in their order."""
+        return [cases[place] for place in sorted(self.chance.sample(range(len(cases)), number))]
 
     def count(self, what, number=1):
         self._properties.append(("campaign", (what, number)))

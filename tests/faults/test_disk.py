@@ -43,7 +43,7 @@ def small_disks(bot):
 @each([land_a_fixed_sync, land_a_stack, reset_with_a_backup])
 def test_the_disk_fills_up(scenario, campaign, small_disks):
     limits = [f"size={pages * PAGE}" for pages in range(1, 50)] + [f"nr_inodes={files}" for files in range(2, 110, 2)]
-    for limit in campaign.pick(limits, 1, 5):
+    for limit in campaign.pick(limits, 5):
         with scenario.disturbed(f"a disk with {limit}") as world:
             command = [sys.executable, "-m", "syncbot", *world.command, "--repo", world.bot.repo]
             ran = on_a_small_disk(world.bot, limit, *command)
@@ -81,10 +81,10 @@ def leave_locked(path, chance):
     path.with_name(f"{path.name}.lock").touch()
 
 
-@each([land_a_fixed_sync, land_a_stack, reset_with_a_backup], quick=[reset_with_a_backup])
+@each([land_a_fixed_sync, land_a_stack, reset_with_a_backup])
 def test_the_cache_is_damaged(scenario, campaign):
     chance = campaign.chance
-    for _ in range(campaign.size(1, 5)):
+    for _ in range(5):
         harm, share, seed = (
             chance.choice([empty, halve, scribble, delete, leave_locked]),
             chance.random(),

@@ -14,7 +14,6 @@ from tests.faults.scenarios import (
     OTHER_ENDS,
     each,
     land_a_stack,
-    reset_with_a_backup,
 )
 from tests.faults.world import WRITE, finish
 
@@ -77,12 +76,12 @@ def test_between_landing_a_pull_request_and_tidying_up(scenario, campaign):
     survive(scenario, campaign, retargeting, "before")
 
 
-@each(ON_PLAIN_GIT, quick=[reset_with_a_backup])
+@each(ON_PLAIN_GIT)
 def test_before_and_after_every_push_to_plain_git(scenario, campaign):
     with scenario.world() as world:
         _, pushes = run_with_hook(world, "pre-receive", fatal=0)
     cases = [(nth, hook) for nth in range(1, pushes + 1) for hook in ("pre-receive", "post-receive")]
-    for nth, hook in campaign.pick(cases, 1):
+    for nth, hook in cases:
         with scenario.disturbed(f"killed in {hook} of push {nth}") as world:
             assert run_with_hook(world, hook, nth)[0].code == -signal.SIGKILL
         campaign.count("kill -9 before or after a write")

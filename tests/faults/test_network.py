@@ -25,11 +25,11 @@ def answer_as_a_proxy(proceed):
     return 200, {"Content-Type": "text/html"}, b"<html>Sign in to use this network.</html>"
 
 
-@each(ON_GITHUB, quick=[land_a_stack])
+@each(ON_GITHUB)
 def test_one_request_goes_wrong(scenario, campaign):
     requests = scenario.undisturbed.requests
     faults = (drop_the_request, drop_the_reply, cut_the_reply, answer_as_a_proxy)
-    for nth, fault in campaign.pick([(nth, fault) for nth in range(len(requests)) for fault in faults], 1, 3):
+    for nth, fault in campaign.pick([(nth, fault) for nth in range(len(requests)) for fault in faults], 3):
         with scenario.disturbed(f"{fault.__name__} at request {nth}, {requests[nth]}") as world:
             world.github.at("", nth, fault)
             scenario.assert_orderly(world.run())

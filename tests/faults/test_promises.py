@@ -178,7 +178,7 @@ class Story:
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_the_five_promises_hold(campaign, tmp_path, strategy):
     for _ in range(campaign.size(1, 2)):
-        seed, rounds = campaign.chance.getrandbits(32), campaign.size(2, 5)
+        seed, rounds = campaign.chance.getrandbits(32), campaign.size(1, 5)
         story = Story(tmp_path / str(seed), strategy, random.Random(seed))
         try:
             story.play(rounds)

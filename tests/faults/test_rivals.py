@@ -1,6 +1,6 @@
 """Two bots at once."""
 
-from tests.faults.scenarios import ON_GITHUB, ON_PLAIN_GIT, each, land_a_stack
+from tests.faults.scenarios import ON_GITHUB, ON_PLAIN_GIT, each
 from tests.faults.world import WRITE, finish
 
 
@@ -18,10 +18,10 @@ def overtaken_at(world, nth):
     return runs
 
 
-@each(ON_GITHUB, quick=[land_a_stack])
+@each(ON_GITHUB)
 def test_one_overtakes_the_other_just_before_a_write(scenario, campaign):
     writes = scenario.undisturbed.writes
-    for nth in campaign.pick(range(len(writes)), 1, 2):
+    for nth in campaign.pick(range(len(writes)), 2):
         with scenario.disturbed(f"overtaken before write {nth}, {writes[nth]}") as world:
             rival, first = overtaken_at(world, nth)
             scenario.assert_orderly(rival)
