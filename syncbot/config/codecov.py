@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from syncbot.config.coverage import REGEX, REGEX_ERRORS, CoverageSettings
+from syncbot.config.coverage import REGEX_ERRORS, CoverageSettings
 from syncbot.config.document import Document, Location, read_document
 from syncbot.config.section import is_off, is_on, listed, validate
+from syncbot.model.names import REGEX
 
 CODECOV_PATHS = tuple(
     f"{folder}{name}"

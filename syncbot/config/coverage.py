@@ -7,9 +7,8 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, field_validator
 
 from syncbot.config.section import Section, is_off, is_on, listed
+from syncbot.model.names import REGEX
 
-REGEX = "regex:"
-"""Starts a path pattern that is a regular expression, matched from the start of the path."""
 REGEX_ERRORS = (re.error, ValueError, OverflowError, RecursionError)
 Format = Literal["cobertura", "lcov", "coveragepy", "jacoco", "clover", "go"]
 _PERCENT = re.compile(r"(\d{1,3}(?:\.\d{0,20})?|\.\d{1,20})\s*%?")

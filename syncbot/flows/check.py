@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from syncbot.config.coverage import CoverageSettings
 from syncbot.flows.change import Change, with_fixes
 from syncbot.flows.context import Context
 from syncbot.flows.policy import Policy
@@ -72,8 +71,7 @@ def run_trials(context: Context, site: Site, change: Change, trials: Sequence[Tr
 
 
 def site_of(context: Context, repository: Repository, policy: Policy) -> Site:
-    coverage = policy.coverage or CoverageSettings()
-    return Site(repository, context.environ, context.cache.root, policy.config.runner, coverage, context.progress)
+    return Site(repository, context.environ, context.cache.root, policy.config.runner, context.progress)
 
 
 def _order(context: Context, change: Change, trial: Trial, side: Side) -> Order:

@@ -161,11 +161,11 @@ class CoverageRun:
 
     def _read(self, reports: Reports, commit: CommitId) -> dict[str, Coverage]:
         tracked = [entry.path for entry in self.repository.entries(commit) if not entry.is_submodule]
-        settings, root = self.settings, self.checkout.root
+        fixes, root = self.settings.fixes, self.checkout.root
 
         def located(path: Path) -> Coverage:
             file = self.context.cwd / path
-            return locate(read_report(file, str(path)), tracked, settings, root=root, folder=file.parent.resolve())
+            return locate(read_report(file, str(path)), tracked, fixes, root=root, folder=file.parent.resolve())
 
         return {job: merge(map(located, paths)) for job, paths in reports.items()}
 

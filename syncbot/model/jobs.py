@@ -128,5 +128,3 @@ class HookRun:
     fix: bytes = b""
     """Their fixes, as a patch to `checked`."""
     fix_message: str = ""
-    autofix_prs: bool = True
-    """False when the `ci:` block asks that fixes be offered to a pull request, not pushed to it."""

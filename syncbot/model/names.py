@@ -5,6 +5,9 @@ import json
 import re
 from collections.abc import Iterable
 
+REGEX = "regex:"
+"""Starts a path pattern that is a regular expression, matched from the start of the path."""
+
 
 def digest(value: object) -> str:
     """Of anything that JSON can hold."""

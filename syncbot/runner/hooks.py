@@ -73,7 +73,7 @@ def run_hooks(
         pass_env=settings.pass_env,
     )
     run = _ask_worker(site, head, work, folder)
-    run = replace(run, checked=head, fix_message=ci.autofix_commit_msg, autofix_prs=ci.autofix_prs)
+    run = replace(run, checked=head, fix_message=ci.autofix_commit_msg)
     if not settings.autofix:
         run = replace(run, results=tuple(map(_unfixed, run.results)))
     outcomes = {result.outcome for result in run.results}

@@ -204,7 +204,7 @@ class _Run:
     def _work(self, shard: int) -> JobWork:
         job = self.order.job
         durations = dict(self.order.durations) if job.shards > 1 else {}
-        return JobWork(job, self.tree, self.site.coverage.fixes, {}, shard, durations, self.order.expected)
+        return JobWork(job, self.tree, {}, shard, durations, self.order.expected)
 
     def _without_result(self, outcome: JobOutcome, detail: str) -> JobResult:
         job = self.order.job

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from syncbot.config.coverage import CoverageSettings
 from syncbot.config.jobs import RunnerSettings
 from syncbot.git.repository import Repository
 from syncbot.model.progress import Progress
@@ -17,7 +16,6 @@ class Site:
     """The caller's whole environment. Project code sees only what `variables` lets through."""
     cache: Path
     settings: RunnerSettings
-    coverage: CoverageSettings
     progress: Progress
 
     @property

@@ -26,8 +26,6 @@ _TASK = "task.json"
 class JobWork:
     job: Job
     tree: TreeId
-    path_fixes: tuple[str, ...]
-    """All that reading a coverage report needs of the `coverage` section."""
     devices: Mapping[str, str] = field(default_factory=dict)
     """The variables that give the job its GPUs. Empty when Slurm sets them."""
     shard: int = 0

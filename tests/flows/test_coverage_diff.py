@@ -157,7 +157,7 @@ def test_patch_coverage_agrees_with_diff_cover_on_generated_changes(upstream, tm
     environ = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}
     subprocess.run([*peer, "--format=json:theirs.json"], cwd=checkout, env=environ, check=True, capture_output=True)
     theirs = json.loads((checkout / "theirs.json").read_text())
-    jobs = {"unit": locate(read_report(report), upstream.files(), None)}
+    jobs = {"unit": locate(read_report(report), upstream.files())}
     diff = diff_coverage(
         Repository(upstream.path, os.environ), None, base=base, head=head, base_jobs={}, head_jobs=jobs
     )

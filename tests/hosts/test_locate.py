@@ -52,8 +52,10 @@ def test_the_token_goes_nowhere_else(address, tmp_path):
     assert remote_name(remote, ENV) == "project"
 
 
-def test_an_existing_path_wins_over_owner_and_name(tmp_path):
+def test_a_repository_at_that_path_wins_over_owner_and_name_but_a_plain_folder_does_not(tmp_path):
     (tmp_path / "acme/project").mkdir(parents=True)
+    assert open_host("acme/project", ENV, tmp_path).has_pull_requests
+    (tmp_path / "acme/project/.git").mkdir()
     assert open_host("acme/project", ENV, tmp_path) == PlainGit(Remote(str(tmp_path / "acme/project")))
 
 

@@ -60,7 +60,7 @@ def test_workflow_files_get_the_same_advice_before_a_run_and_in_one(doctor, gith
     assert doctor("syncs: [{}]")[1]["workflow files"]["advice"] == advice.WORKFLOW_FILES
     upstream.commit({".github/workflows/ci.yml": "on: push"})
     ran = hosted_bot.run("sync", "--repo", hosted_bot.repo)
-    assert (ran.code, advice.WORKFLOW_FILES.replace("`", "") in ran.text) == (4, True)
+    assert (ran.code, advice.WORKFLOW_FILES in ran.text) == (4, True)
 
 
 def test_the_settings_that_a_new_fork_starts_with(doctor, github, hosted, hosted_bot):

@@ -48,7 +48,7 @@ def test_each_hook_has_its_own_result_on_the_changed_files_alone(bench):
 
 def test_fixes_settle_into_one_patch_and_satisfy_earlier_hooks(bench):
     hooks = local_hooks(
-        {"autofix_commit_msg": "Tidy up", "autofix_prs": False},
+        {"autofix_commit_msg": "Tidy up"},
         lint="bash -c '! grep -q x \"$@\"' --",
         one_at_a_time="sed -i -e s/x//",
     )
@@ -56,7 +56,7 @@ def test_fixes_settle_into_one_patch_and_satisfy_earlier_hooks(bench):
     head = bench.repo.commit({"a.txt": b"caf\xe9xx\n"})
     run = bench.hooks(base)
     assert outcomes(run) == {"lint": "fixed", "one_at_a_time": "fixed"}
-    assert (run.checked, run.fix_message, run.autofix_prs) == (head, "Tidy up", False)
+    assert (run.checked, run.fix_message) == (head, "Tidy up")
     assert b"\n-caf\xe9xx\n+caf\xe9\n" in run.fix
 
 

@@ -53,7 +53,7 @@ def test_it_needs_no_remote_and_no_config_and_leaves_the_checkout_alone(fork, us
     assert ran.code == 0
     shown = ran.stdout.partition(": ")[2].partition("\nFull report")[0]
     assert re.sub(r" +\n", "\n", shown) == snapshot("""\
-checks passed. Patch coverage 25.00% (1 of 4 lines), 1 changed file not measured.
+coverage passed. Patch coverage 25.00% (1 of 4 lines), 1 changed file not measured.
 
 Coverage
   @@             Coverage Diff              @@

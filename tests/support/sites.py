@@ -9,7 +9,6 @@ from pathlib import Path
 
 import yaml
 
-from syncbot.config.coverage import CoverageSettings
 from syncbot.config.matrix import expand
 from syncbot.config.schema import read_config
 from syncbot.git.repository import Repository
@@ -55,7 +54,7 @@ class Bench:
 
     def site(self, config):
         repository = Repository(self.repo.path, self.environ)
-        return Site(repository, self.environ, self.folder / "cache", config.runner, CoverageSettings(), self.updates)
+        return Site(repository, self.environ, self.folder / "cache", config.runner, self.updates)
 
     def jobs(self, jobs, runner=None, commit=None, durations=None):
         config = configured({"jobs": jobs, "runner": runner})

@@ -11,7 +11,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from syncbot.config.coverage import CoverageSettings
 from syncbot.errors import BadInput
 from syncbot.judge.coverage.merge import merge
 from syncbot.judge.coverage.paths import Tracked, apply_fixes, fold, splits, tidy
@@ -40,13 +39,13 @@ class _Fit(NamedTuple):
 def locate(
     raw: RawReport,
     tracked: Collection[str],
-    settings: CoverageSettings | None,
+    fixes: Sequence[str] = (),
     *,
     root: PurePath | None = None,
     folder: PurePath | None = None,
 ) -> Coverage:
     """`root` is the checkout that the report may have been made in, and `folder` is where the report lies."""
-    places = _Places(raw, tracked, settings.fixes if settings else (), root, _anchors(root, folder))
+    places = _Places(raw, tracked, fixes, root, _anchors(root, folder))
     files = places.resolve()
     if not any(raw.files[path].marks for path in files):
         raise _nothing_matches(raw, tracked)

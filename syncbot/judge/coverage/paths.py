@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence, Set
 from contextlib import suppress
 from urllib.parse import unquote
 
-from syncbot.config.coverage import REGEX
+from syncbot.model.names import REGEX
 
 _DRIVE = re.compile(r"^(?=[A-Za-z]:/)")
 _ABOVE = re.compile(r"^(?:\.\.(?:/|$))+")

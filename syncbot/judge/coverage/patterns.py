@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import groupby
 
-from syncbot.config.coverage import REGEX
+from syncbot.model.names import REGEX
 
 PathTest = Callable[[str], bool]
 _Step = Callable[[str], bool | None]

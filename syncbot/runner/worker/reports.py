@@ -61,7 +61,7 @@ def read(checkout: Path, work: JobWork, stale: Mapping[str, Stamp], tracked: Seq
             if is_junit(checkout / name):
                 found.cases = read_junit(checkout / name, name, found.cases)
             else:
-                found.coverage = _with_coverage(found.coverage, checkout, name, tracked, work.path_fixes)
+                found.coverage = _with_coverage(found.coverage, checkout, name, tracked, work.job.path_fixes)
         except BadInput as error:
             found.faults.append(" ".join(str(error).split()))
         except OSError as error:
@@ -95,13 +95,11 @@ def printed_failures(output: str) -> tuple[Failure, ...]:
 def _with_coverage(
     earlier: Coverage | None, checkout: Path, name: str, tracked: Sequence[str], fixes: Sequence[str]
 ) -> Coverage:
-    from syncbot.config.coverage import CoverageSettings
     from syncbot.formats.coverage import read_report
     from syncbot.judge.coverage import locate, merge
 
-    settings = CoverageSettings(fixes=tuple(fixes)) if fixes else None
     path = checkout / name
-    located = locate(read_report(path, name), tracked, settings, root=checkout, folder=path.parent)
+    located = locate(read_report(path, name), tracked, fixes, root=checkout, folder=path.parent)
     return merge([earlier, located]) if earlier else located
 
 

@@ -115,7 +115,7 @@ def test_every_format_gives_the_same_figures_however_it_was_saved(read, format, 
 
 
 def test_one_run_in_all_formats_at_once_gains_nothing(read):
-    merged = merge(locate(read(text), [PATH], None) for text in SAME_RUN.values())
+    merged = merge(locate(read(text), [PATH]) for text in SAME_RUN.values())
     assert letters(merged.files[PATH]) == "hm.phm"
 
 
@@ -222,7 +222,7 @@ def test_coverage_pys_shards_in_any_mix_of_formats_equal_one_whole_run(tmp_path)
     subprocess.run([sys.executable, "-c", MEASURE], cwd=tmp_path, env={}, check=True, capture_output=True)
 
     def figures(*names):
-        file = merge(locate(read_report(tmp_path / name), ["program.py"], None) for name in names).files["program.py"]
+        file = merge(locate(read_report(tmp_path / name), ["program.py"]) for name in names).files["program.py"]
         return letters(file), file.totals.branches
 
     formats = ("xml", "lcov", "json")

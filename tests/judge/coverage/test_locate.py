@@ -33,7 +33,7 @@ def places(paths, sources=(), fixes=(), **where):
     """The file that each path is taken for. Each is told apart by a line of its own."""
     raw = RawReport("cov.xml", {path: measured("." * at + "h") for at, path in enumerate(paths)}, tuple(sources))
     where = {key: PurePath(value) for key, value in where.items()}
-    found = locate(raw, TRACKED, CoverageSettings.model_validate({"fixes": list(fixes)}), **where)
+    found = locate(raw, TRACKED, CoverageSettings.model_validate({"fixes": list(fixes)}).fixes, **where)
     files = {paths[number - 1]: path for path, file in found.files.items() for number in file.numbers}
     assert found.unmatched == tuple(sorted(set(paths) - files.keys()))
     return [files.get(path) for path in paths]
@@ -140,7 +140,7 @@ def test_a_lone_name_from_a_folder_that_nothing_else_comes_from_is_a_stranger():
 
 def test_a_report_combined_from_several_machines_unites_each_file():
     raw = RawReport("all.info", {f"/home/ci/{CORE}": measured("hmm"), "C:\\ci\\src\\pkg\\core.py": measured("mhm")})
-    assert letters(locate(raw, TRACKED, None).files[CORE]) == "hhm"
+    assert letters(locate(raw, TRACKED).files[CORE]) == "hhm"
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 from syncbot.model.coverage import ChangedFile, CoverageDiff, IndirectChange, Share, State, Totals
 from syncbot.model.report import Outcome, Report
 from syncbot.render.blocks import Listing
+from syncbot.render.comment import with_report
 from syncbot.render.coverage import headline
 from syncbot.render.coverage.source import source_part
-from syncbot.render.report import comment
 from tests.support.coverage import measured
 
 NOTHING = Share(None, Totals(), Totals())
@@ -33,7 +33,9 @@ def test_a_huge_change_fits_a_comment_by_dropping_the_least_important_detail():
         unmeasured=tuple(paths),
     )
     head = "0" * 40
-    body = comment(Report("#1", Outcome.PASSED, coverage=diff, source_url=f"https://example.invalid/{head}"), head)
+    body = with_report(
+        None, head, Report("#1", Outcome.PASSED, coverage=diff, source_url=f"https://example.invalid/{head}")
+    )
     assert len(body) <= 65_536
     for kept in ("- Misses", "module0.py#L1)", "5 more ranges", "left out to fit", "no report mentions (1,200)"):
         assert kept in body
