@@ -9,7 +9,7 @@ from syncbot.onboarding.diagnosis import Diagnosis
 from syncbot.onboarding.doctor import examine
 from syncbot.process.secrets import redact
 from syncbot.render.as_json import VERSION
-from syncbot.render.terminal import inert
+from syncbot.render.text import inert
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 _STATE_WIDTH, _TOPIC_WIDTH = 9, 16

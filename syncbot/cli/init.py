@@ -6,7 +6,7 @@ import click
 from syncbot.cli.options import Options, print_json, shared_options
 from syncbot.onboarding.init import init
 from syncbot.render.as_json import VERSION
-from syncbot.render.terminal import inert
+from syncbot.render.text import inert
 
 
 @click.command("init")

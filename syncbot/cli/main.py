@@ -14,7 +14,7 @@ import click
 from syncbot import __version__
 from syncbot.errors import Exit, SyncbotError, Unavailable
 from syncbot.process.secrets import redact
-from syncbot.render.terminal import inert
+from syncbot.render.text import inert
 
 # Each is the `command` of the module of the same name, imported only when it is called.
 COMMANDS = (

@@ -1,4 +1,7 @@
-"""Showing reports: on stdout, in the run folder, and to GitHub Actions."""
+"""Showing reports: on stdout, in the run folder, and to GitHub Actions.
+
+Each renderer is imported when it is needed, since a quiet run with nothing to do needs none.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,9 +14,6 @@ from syncbot.errors import Exit
 from syncbot.flows.context import Context
 from syncbot.model.report import Report
 from syncbot.process.secrets import redact
-from syncbot.render.report import whole
-from syncbot.render.terminal import terminal
-from syncbot.render.verdict import summary
 
 
 def show(options: Options, context: Context, reports: Sequence[Report], document: Mapping[str, Any]) -> Exit:
@@ -28,6 +28,9 @@ def show(options: Options, context: Context, reports: Sequence[Report], document
     if options.json:
         print_json(document)
     elif shown:
+        from syncbot.render.report import whole
+        from syncbot.render.terminal import terminal
+
         # A terminal cannot fold, and one notebook's cells would push the verdict off the screen.
         blocks = [block for report in shown for block in whole(replace(report, notebooks=()))]
         click.echo(redact(terminal(blocks)))
@@ -39,6 +42,8 @@ def show(options: Options, context: Context, reports: Sequence[Report], document
 def _write_reports(context: Context, reports: Sequence[Report]) -> None:
     from syncbot.render.html import page
     from syncbot.render.markdown import markdown
+    from syncbot.render.report import whole
+    from syncbot.render.verdict import summary
 
     blocks = [block for report in reports for block in whole(report)]
     title = "; ".join(f"{report.name}: {summary(report)}" for report in reports[:3])

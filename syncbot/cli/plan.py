@@ -9,7 +9,7 @@ from syncbot.errors import Exit
 from syncbot.flows.stage_plan import Planner
 from syncbot.model.report import Outcome
 from syncbot.render.as_json import VERSION
-from syncbot.render.terminal import inert
+from syncbot.render.text import inert
 
 
 @click.command("plan")

@@ -10,7 +10,7 @@ import click
 
 from syncbot.model.progress import Progress
 from syncbot.process.secrets import redact
-from syncbot.render.terminal import inert
+from syncbot.render.text import inert
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from syncbot.cli.options import Options, print_json, shared_options
 from syncbot.errors import Exit
 from syncbot.flows.resolve import Handover, resolve
 from syncbot.process.secrets import redact
-from syncbot.render.terminal import inert
+from syncbot.render.text import inert
 
 
 @click.command("resolve")

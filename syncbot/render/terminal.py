@@ -1,6 +1,5 @@
 """Blocks as text for a terminal or a log."""
 
-import re
 import textwrap
 from collections.abc import Sequence
 
@@ -19,30 +18,15 @@ from syncbot.render.blocks import (
     Verbatim,
     spans,
 )
-from syncbot.render.text import one_line, visible
+from syncbot.render.text import one_line, visible, without_commands
 
 COLOURS = {"good": "green", "bad": "red", "warn": "yellow"}
 _ROWS_SHOWN = 15
-# GitHub's runner obeys these wherever they are printed.
-_WORKFLOW_COMMAND = re.compile(r"(?<=:)(?=:[\w-]+(?: [^\n]*?)?::)|(?<=##)(?=\[)")
 
 
 def terminal(blocks: Sequence[Block]) -> str:
     """With colours, which `click.echo` strips when the output is no terminal."""
-    return _no_commands("\n\n".join(filter(None, map(_block, blocks))))
-
-
-def inert(text: str) -> str:
-    """Any text, made safe to print."""
-    return _no_commands(visible(text))
-
-
-def _no_commands(text: str) -> str:
-    lines = text.split("\n")
-    return "\n".join(
-        _WORKFLOW_COMMAND.sub(" ", line) if click.unstyle(line).lstrip().startswith("::") or "##[" in line else line
-        for line in lines
-    )
+    return without_commands("\n\n".join(filter(None, map(_block, blocks))))
 
 
 def _block(block: Block, most: int | None = None) -> str:

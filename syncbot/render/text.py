@@ -9,6 +9,8 @@ _HIDDEN = re.compile(
     "\ud800-\udfff\U000e0000-\U000e007f]"
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# GitHub's runner obeys these wherever they are printed.
+_WORKFLOW_COMMAND = re.compile(r"(?<=:)(?=:[\w-]+(?: [^\n]*?)?::)|(?<=##)(?=\[)")
 
 
 def visible(text: str) -> str:
@@ -29,3 +31,15 @@ def _spell(match: re.Match[str]) -> str:
 
 def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def inert(text: str) -> str:
+    """Any text, made safe to print."""
+    return without_commands(visible(text))
+
+
+def without_commands(text: str) -> str:
+    return "\n".join(
+        _WORKFLOW_COMMAND.sub(" ", line) if _COLOUR.sub("", line).lstrip().startswith("::") or "##[" in line else line
+        for line in text.split("\n")
+    )
