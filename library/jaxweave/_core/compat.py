@@ -24,6 +24,11 @@ def is_key(array: Any) -> bool:
     return jnp.issubdtype(array.dtype, jax.dtypes.prng_key)
 
 
+def overwrite(array: jax.Array, value: Any) -> jax.Array:
+    """`array.at[...].set(value)`, whose scatter with no index crashes 0.11's CPU compiler under `shard_map`."""
+    return array[None].at[0].set(value)[0]
+
+
 def graph_mode(function: F) -> F:
     """Accepts NNX's `graph=` and `graph_updates=` keywords, as long as they ask for graph mode."""
 

@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxweave._core.compat import overwrite
 from jaxweave._core.display import Displayed, Parts
 from jaxweave._core.levels import Reference, check_writable, current_level, set_level
 from jaxweave._core.operators import Operators, unwrap
@@ -218,7 +219,7 @@ def _written(old: Any, index: Any, value: Any) -> Any:
         # A Python int that a transform made an array of must take a float, as it would have outside.
         if jax.typeof(old).weak_type and old.dtype.kind == "i" and jnp.issubdtype(jnp.result_type(value), jnp.inexact):
             old = old.astype(jnp.result_type(value))
-        return old.at[index].set(value)
+        return overwrite(old, value) if index is ... else old.at[index].set(value)
     if index is ... and not isinstance(old, np.ndarray):
         return value
     new = old.copy()
