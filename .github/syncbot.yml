@@ -7,9 +7,10 @@ jobs:
       device: [cpu, gpu]
       exclude:
         - {python: "3.11", jax: "0.12.1"} # which needs a newer Python
-        - {python: "3.13", jax: "0.10.2", device: gpu}
+        - {python: "3.13", jax: "0.10.2"}
       include:
         - {device: gpu, extras: "[cuda13]"}
+        - {python: "3.13", jax: "0.11.2", device: cpu}
     install:
       - ./library[test]
       - jax${{ matrix.extras }}==${{ matrix.jax }}
