@@ -39,6 +39,14 @@ def land_pulls(fork: Fork, number: int | None, examine: Examine) -> list[Report]
     return reports
 
 
+def vet_for_landing(fork: Fork, request: PullRequest) -> tuple[Fork, Pull]:
+    pull = vet(fork, request)
+    if pull.commands.autofix:
+        # That is for `check` to act on.
+        pull = replace(pull, commands=Commands())
+    return as_commanded(fork, pull.commands), pull
+
+
 def to_land(fork: Fork, pull: Pull) -> Change | Blocker:
     """It takes no fixes, since the head that lands has to be the one that was approved."""
     change = prepare_pull(fork, pull)
@@ -61,11 +69,7 @@ def _with_retries(opened: Fork, number: int, examine: Examine, insist: bool) -> 
 def _take(fork: Fork, number: int, examine: Examine, insist: bool) -> Report:
     """With `insist`, even a head that failed before is tried."""
     request = _unstacked(fork, fork.host.pull_request(number))
-    pull = vet(fork, request)
-    if pull.commands.autofix:
-        # That is for `check` to act on.
-        pull = replace(pull, commands=Commands())
-    fork = as_commanded(fork, pull.commands)
+    fork, pull = vet_for_landing(fork, request)
     if hold := hold_on(fork, request) or (None if insist else failed_before(fork, pull)):
         return _held(fork, pull, hold)
     change = to_land(fork, pull)

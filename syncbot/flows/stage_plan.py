@@ -8,7 +8,7 @@ from syncbot.errors import BadInput
 from syncbot.flows.attempt import attempt
 from syncbot.flows.change import Change, with_fixes
 from syncbot.flows.check import check_hooks
-from syncbot.flows.land_pulls import to_land
+from syncbot.flows.land_pulls import to_land, vet_for_landing
 from syncbot.flows.line import failed_before, hold_on, labelled
 from syncbot.flows.plan import SOURCE, Item, Plan, Stored, is_withheld, runner_labels, write_plan
 from syncbot.flows.project import Fork
@@ -57,8 +57,7 @@ class Planner:
     def add_landing(self) -> None:
         """Only the first in line that can be merged, since the next has to be tested on top of it."""
         for request in labelled(self._fork):
-            pull = vet(self._fork, request)
-            fork = as_commanded(self._fork, pull.commands)
+            fork, pull = vet_for_landing(self._fork, request)
             item = Item("land", str(request.number), request.head, command=pull.commands.newest)
             change = None if hold_on(fork, request) or failed_before(fork, pull) else to_land(fork, pull)
             if not isinstance(change, Change):

@@ -178,6 +178,16 @@ def test_in_stages_one_that_the_host_holds_back_does_not_block_the_line(fork, ho
     assert [pull.state for pull in hosted.pulls] == ["open", "merged"]
 
 
+def test_in_stages_commands_that_are_left_for_check_do_not_block_the_line(hosted, bot, ready):
+    refused = ready("refused", {"broken": "1"})
+    assert outcomes(land(bot)) == ["failed"]
+    refused.say("maintainer", "/syncbot run\n/syncbot autofix")
+    ready("next", {"a": "1"})
+    plan_and_run(bot, "--land")
+    publish(bot)
+    assert [pull.state for pull in hosted.pulls] == ["open", "merged"]
+
+
 def test_a_pull_request_aimed_at_a_branch_that_was_merged_long_ago_lands_there(fork, hosted, bot, ready):
     fork.commit({"a": "1"}, branch="develop")
     hosted.merge(hosted.open_pull("develop"))
