@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from syncbot.cli.actions import set_outputs
 from syncbot.cli.main import main, syncbot
 from syncbot.errors import Exit
 
@@ -27,7 +28,7 @@ def arguments(environ: Mapping[str, str], out: str) -> list[str]:
 
 def _step() -> int:
     out = os.environ.get("INPUT_OUT") or f"{os.environ['RUNNER_TEMP']}/syncbot"
-    _output("out", str(Path(out).absolute()))
+    set_outputs(os.environ, {"out": str(Path(out).absolute())})
     try:
         sys.argv[1:] = arguments(os.environ, out)
     except ValueError as error:
@@ -39,12 +40,7 @@ def _step() -> int:
         return int(ending.code or 0)
 
 
-def _output(name: str, value: str) -> None:
-    with Path(os.environ["GITHUB_OUTPUT"]).open("a", encoding="utf-8") as file:
-        file.write(f"{name}={' '.join(value.splitlines())}\n")
-
-
 if __name__ == "__main__":
     code = _step()
-    _output("exit-code", str(int(code)))
+    set_outputs(os.environ, {"exit-code": str(int(code))})
     sys.exit(code)

@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from syncbot.flows.context import Context
 from syncbot.model.report import Report
 from syncbot.process.secrets import redact
 from syncbot.render.annotations import annotations
@@ -18,9 +17,9 @@ from syncbot.render.report import whole
 _SUMMARY_LIMIT = 340_000
 
 
-def tell_actions(context: Context, reports: Sequence[Report], document: Mapping[str, Any]) -> None:
+def tell_actions(environ: Mapping[str, str], reports: Sequence[Report], document: Mapping[str, Any]) -> None:
     blocks = [block for report in reports for block in whole(report)]
-    _append(context, "GITHUB_STEP_SUMMARY", markdown(blocks, _SUMMARY_LIMIT))
+    _append(environ, "GITHUB_STEP_SUMMARY", markdown(blocks, _SUMMARY_LIMIT))
     # The runner reads commands from stderr too, which leaves stdout to --json.
     for command in annotations(reports):
         click.echo(redact(command), err=True)
@@ -30,17 +29,17 @@ def tell_actions(context: Context, reports: Sequence[Report], document: Mapping[
         "pull-request": next((report.pull_request for report in reports if report.pull_request), ""),
         "json": json.dumps(document),
     }
-    set_outputs(context, outputs)
+    set_outputs(environ, outputs)
 
 
-def set_outputs(context: Context, outputs: Mapping[str, str]) -> None:
+def set_outputs(environ: Mapping[str, str], outputs: Mapping[str, str]) -> None:
     """Each value is put on one line, so that none can end early and pass for another output."""
     _append(
-        context, "GITHUB_OUTPUT", "".join(f"{key}={' '.join(text.splitlines())}\n" for key, text in outputs.items())
+        environ, "GITHUB_OUTPUT", "".join(f"{key}={' '.join(text.splitlines())}\n" for key, text in outputs.items())
     )
 
 
-def _append(context: Context, variable: str, text: str) -> None:
-    if path := context.environ.get(variable):
+def _append(environ: Mapping[str, str], variable: str, text: str) -> None:
+    if path := environ.get(variable):
         with Path(path).open("a", encoding="utf-8", errors="backslashreplace") as file:
             file.write(redact(text))

@@ -14,10 +14,10 @@ from syncbot.cli.progress import progress_for
 from syncbot.errors import Exit, SyncbotError
 from syncbot.flows.context import Context
 from syncbot.model.names import digest
+from syncbot.process.locks import Busy
 from syncbot.process.secrets import redact
 from syncbot.render.as_json import error_json
 from syncbot.store.cache import Cache
-from syncbot.store.locks import Busy
 from syncbot.store.run_folder import RunFolder
 
 if TYPE_CHECKING:

@@ -23,7 +23,7 @@ def show(options: Options, context: Context, reports: Sequence[Report], document
     if context.environ.get("GITHUB_ACTIONS") == "true":
         from syncbot.cli.actions import tell_actions
 
-        tell_actions(context, reports, document)
+        tell_actions(context.environ, reports, document)
     shown = [report for report in reports if report.exit or not options.quiet]
     if options.json:
         print_json(document)

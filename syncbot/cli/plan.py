@@ -49,7 +49,7 @@ def command(
         click.echo(inert(f"{name}: {problem.message}\n  {problem.advice}".strip()), err=True)
     # A workflow skips its later jobs when this output is missing.
     if planner.items or not (if_asked or land):
-        set_outputs(fork.context, {"matrix": json.dumps(planner.matrix)})
+        set_outputs(fork.context.environ, {"matrix": json.dumps(planner.matrix)})
     if options.json:
         print_json({"version": VERSION, "out": str(fork.context.folder.path), "matrix": planner.matrix})
     elif not options.quiet:

@@ -6,6 +6,7 @@ from syncbot.cli.options import Options, print_json, shared_options
 from syncbot.errors import Exit
 from syncbot.flows.resolve import Handover, resolve
 from syncbot.process.secrets import redact
+from syncbot.render.as_json import VERSION
 from syncbot.render.text import inert
 
 
@@ -21,7 +22,7 @@ def command(name: str | None, **shared: Any) -> Exit:
     with options.fork() as fork:
         handover = resolve(fork, name)
     if options.json:
-        print_json({"version": 1, "conflict": handover and _as_json(handover)})
+        print_json({"version": VERSION, "conflict": handover and _as_json(handover)})
     elif handover:
         click.echo(inert(redact(_instructions(handover))))
     elif not options.quiet:

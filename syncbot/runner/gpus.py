@@ -1,6 +1,5 @@
 """Dealing out GPUs, among our own jobs and those of every other syncbot on the machine."""
 
-import fcntl
 import os
 import re
 import threading
@@ -11,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from syncbot.errors import Unavailable
+from syncbot.process.locks import try_lock
 from syncbot.runner import driver
 from syncbot.runner.variables import without_secrets
 
@@ -88,7 +88,7 @@ class Pool:
     def _take(self, count: int, held: ExitStack) -> list[Gpu]:
         """All or none, so that two runs can never each hold half of what both need."""
         with ExitStack() as dealing, ExitStack() as attempt:
-            if not self._lock("dealer", fcntl.LOCK_EX, dealing):
+            if not self._lock("dealer", dealing):
                 return []
             taken: list[Gpu] = []
             # Every GPU gets its first job before any gets a second.
@@ -104,13 +104,12 @@ class Pool:
     def _sit(self, gpu: Gpu, seat: int, held: ExitStack) -> bool:
         """A run that shares GPUs never joins one that does not."""
         with ExitStack() as attempt:
-            whole = fcntl.LOCK_EX if self.jobs_per_gpu == 1 else fcntl.LOCK_SH
-            if self._lock(gpu.key, whole, attempt) and self._lock(f"{gpu.key}.{seat}", fcntl.LOCK_EX, attempt):
+            if self._lock(gpu.key, attempt, shared=self.jobs_per_gpu > 1) and self._lock(f"{gpu.key}.{seat}", attempt):
                 held.enter_context(attempt.pop_all())
                 return True
         return False
 
-    def _lock(self, name: str, kind: int, held: ExitStack) -> bool:
+    def _lock(self, name: str, held: ExitStack, shared: bool = False) -> bool:
         with suppress(FileExistsError):
             self.locks.mkdir()
             self.locks.chmod(0o1777)
@@ -122,8 +121,4 @@ class Pool:
             # Opened apart, since Linux refuses O_CREAT on another user's file in a sticky folder.
             descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         held.callback(os.close, descriptor)
-        try:
-            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
+        return try_lock(descriptor, shared)

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from syncbot.store.locks import locked
+from syncbot.process.locks import locked
 
 _RUNS_KEPT = 50
 _DAY = 24 * 3600

@@ -10,8 +10,8 @@ from syncbot.git.peek import peek, read_files
 from syncbot.git.remote import Remote, fetch
 from syncbot.git.repository import Repository, encode
 from syncbot.model.history import CommitId
+from syncbot.process.locks import locked
 from syncbot.store.cache import Cache
-from syncbot.store.locks import locked
 
 
 class Mirror:

@@ -4,7 +4,6 @@ The cache holds only other people's packages. Each job gets its own copy, and th
 from the job's own checkout. So the code under test is never a stale install, and no job can spoil the next one's.
 """
 
-import fcntl
 import hashlib
 import json
 import os
@@ -12,12 +11,13 @@ import re
 import shlex
 import shutil
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from syncbot.model.jobs import Job, JobOutcome
+from syncbot.process.locks import locked
 from syncbot.runner import folders
 from syncbot.runner.variables import for_install
 from syncbot.runner.worker.interpreter import uv
@@ -45,7 +45,8 @@ def install(space: Workspace, job: Job, python: Path) -> dict[str, str]:
     key = json.dumps([str(python.resolve()), python.stat().st_mtime, arguments, named, sorted(wanted.items()), week])
     cached = space.cache / "environments" / hashlib.sha256(key.encode()).hexdigest()[:24]
 
-    with _locked(cached, space):
+    # Jobs that need the same environment wait for the first to build it.
+    with locked(cached.with_suffix(".lock"), watch=space.line.watch):
         if fresh := not (cached / "pyvenv.cfg").exists():
             space.line.log.note(f"building an environment for {python}")
             installer.must("venv", "--quiet", "--relocatable", "--no-project", "--python", str(python), str(venv))
@@ -142,18 +143,3 @@ def _named_files(arguments: Sequence[str], checkout: Path) -> list[str]:
 
 def _without_extras(requirement: str) -> str:
     return re.sub(r"\[[^\]]*\]$", "", requirement)[:255]
-
-
-@contextmanager
-def _locked(cached: Path, space: Workspace) -> Iterator[None]:
-    """Jobs that need the same environment wait for the first to build it, which has a time limit."""
-    cached.parent.mkdir(parents=True, exist_ok=True)
-    with cached.with_suffix(".lock").open("a") as file:
-        while True:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                space.line.watch()
-                time.sleep(0.1)
-        yield
