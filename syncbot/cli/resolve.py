@@ -41,7 +41,7 @@ def _instructions(handover: Handover) -> str:
             handover.blocker.message,
             "",
             f"You are on {handover.branch}, in the middle of that merge. Fix these, and `git add` each:",
-            *(f"  {path}" for path in handover.blocker.paths),
+            *(f"  {path}" for path in handover.files),
             "",
             "Then:",
             "  git commit",

@@ -21,6 +21,8 @@ Level = Annotated[
 
 
 class FindingSettings(Section):
+    conflict_marker: Level = "block"
+    """Added lines that open or close a merge conflict, other than upstream's own."""
     hidden_unicode: Level = "warn"
     """Bidirectional controls and invisible characters in added lines."""
     notebook: Level = "warn"

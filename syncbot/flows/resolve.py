@@ -23,6 +23,8 @@ class Handover:
     branch: str
     """The local branch that the checkout is now on."""
     blocker: Blocker
+    files: tuple[str, ...]
+    """What to fix. git sets a file aside under another name when a folder takes its place."""
     push: str
     """The command that sends the resolution."""
 
@@ -45,7 +47,9 @@ def resolve(fork: Fork, name: str | None) -> Handover | None:
         ways = "\n  ".join(f"{way.label}: {way.action}" for way in blocker.ways_out)
         raise NeedsPerson(f"{sync.name} is blocked, but not by a conflict that can be edited. {blocker.message}", ways)
     conflict.put(checkout, fork.repository, unresolved, sync.proposal_branch)
-    return Handover(sync.name, sync.proposal_branch, blocker, _push_command(fork, checkout, sync, unresolved.head))
+    files = tuple(sorted({stage.path for stage in unresolved.stages})) or blocker.paths
+    push = _push_command(fork, checkout, sync, unresolved.head)
+    return Handover(sync.name, sync.proposal_branch, blocker, files, push)
 
 
 def _blocked(fork: Fork, name: str | None) -> list[tuple[Sync, Prepared]]:

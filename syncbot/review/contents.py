@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from syncbot.git.repository import Repository
 from syncbot.model.history import Entry, FileChange
 
+MAX_BYTES = 50 << 20
 _BATCH_BYTES = 4 << 20
 
 
@@ -17,6 +18,9 @@ class Contents:
 
     def size(self, entry: Entry) -> int:
         return self._sizes.get(entry.object, 0)
+
+    def is_searchable(self, entry: Entry) -> bool:
+        return self.size(entry) <= MAX_BYTES
 
     def read(self, entry: Entry) -> bytes:
         return self._repository.git("cat-file", "blob", entry.object)
@@ -33,6 +37,15 @@ class Contents:
         for batch in batches:
             blobs = self._repository.blobs(entry.object for entry in batch)
             yield from ((entry, blobs[entry.object]) for entry in batch)
+
+
+def edits(files: Iterable[FileChange]) -> dict[Entry, FileChange]:
+    """The changes that give a file new contents, by that file."""
+    return {
+        file.new: file
+        for file in files
+        if file.new and not file.new.is_submodule and not (file.old and file.old.object == file.new.object)
+    }
 
 
 def is_binary(data: bytes) -> bool:

@@ -8,9 +8,8 @@ from syncbot.git.diff import added_lines
 from syncbot.git.repository import Repository, decode
 from syncbot.model.findings import Finding
 from syncbot.model.history import FileChange
-from syncbot.review.contents import Contents, is_binary
+from syncbot.review.contents import MAX_BYTES, Contents, edits, is_binary
 
-MAX_BYTES = 50 << 20
 _SHOWN = 60
 # Unicode's default-ignorable code points, which draw nothing, and the line separators that few editors break at.
 _INVISIBLE = re.compile(
@@ -23,15 +22,11 @@ _SCRIPTS_WITHOUT_SPACES = ("THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 
 
 def hidden_unicode(repository: Repository, files: Sequence[FileChange], contents: Contents) -> Iterator[Finding]:
-    edited = {
-        file.new: file
-        for file in files
-        if file.new and not file.new.is_submodule and not (file.old and file.old.object == file.new.object)
-    }
+    edited = edits(files)
     for entry in edited:
-        if contents.size(entry) > MAX_BYTES:
+        if not contents.is_searchable(entry):
             yield Finding("hidden-unicode", f"Not searched, since it is larger than {MAX_BYTES >> 20} MiB.", entry.path)
-    for entry, data in contents.read_all(entry for entry in edited if contents.size(entry) <= MAX_BYTES):
+    for entry, data in contents.read_all(filter(contents.is_searchable, edited)):
         text = "" if data.isascii() or is_binary(data) else decode(data).removeprefix("\ufeff")
         if not _INVISIBLE.search(text):
             continue

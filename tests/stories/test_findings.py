@@ -131,3 +131,11 @@ def test_the_bot_signs_off_its_own_commits_when_asked(sync_after, fork):
     assert (ran.code, ran.sync["findings"]) == (0, [])
     trailers = fork.git("log", "-1", "--format=%(trailers)", "main")
     assert "GitOrigin-RevId: " in trailers and "Signed-off-by: syncbot <" in trailers
+
+
+def test_conflict_markers_that_upstream_ships_are_its_own_affair(fork, sync_after):
+    fork.commit({"ours": "1\n"})
+
+    ran = sync_after({"a": "1\n"}, {"sample": "<<<<<<< ours\n1\n=======\n2\n>>>>>>> theirs\n"})
+
+    assert (ran.sync["outcome"], found(ran.sync)) == ("landed", [])

@@ -152,3 +152,31 @@ def test_with_no_conflict_it_leaves_the_checkout_alone(upstream, bot, checkout):
     ran = resolve(bot)
     assert (ran.code, ran.stdout.startswith("Nothing to resolve")) == (0, True)
     assert checkout.git("branch", "--show-current") == "main"
+
+
+@pytest.mark.parametrize("strategy", ["merge", "replay"])
+def test_markers_that_were_committed_do_not_land(upstream, fork, bot, checkout, strategy):
+    configure(bot, upstream, strategy)
+    before, ran = fork.tip(), resolve(bot, "--json")
+    settle(checkout, ran, "v", (checkout.path / "v").read_text())
+    configure(bot, upstream, strategy, "when-green")
+
+    ran = bot.sync()
+
+    assert (ran.code, fork.tip()) == (1, before)
+    assert [(each["kind"], each["path"], each["line"]) for each in ran.sync["findings"]] == [
+        ("conflict-marker", "v", 1),
+        ("conflict-marker", "v", 7),
+    ]
+
+
+def test_the_files_to_fix_are_those_that_git_holds_unmerged(upstream, fork, bot, tmp_path):
+    fork.commit({"d": "a file\n"})
+    upstream.commit({"d/inner": "a folder\n"})
+    configure(bot, upstream)
+    clone = fork.clone(tmp_path / "checkout")
+    bot.cwd = clone.path
+
+    said = resolve(bot).stdout
+
+    assert f"each:\n  {clone.git('diff', '--name-only', '--diff-filter=U')}\n\n" in said
