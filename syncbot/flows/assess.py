@@ -12,7 +12,7 @@ from syncbot.flows.project import Project
 from syncbot.flows.trials import Evidence, Side, Trial, place
 from syncbot.git.repository import decode
 from syncbot.judge.triage import attribute
-from syncbot.judge.verdict import objections
+from syncbot.judge.verdict import is_skipped, objections
 from syncbot.model.coverage import Coverage, CoverageDiff
 from syncbot.model.jobs import HookOutcome, HookResult, JobOutcome
 from syncbot.model.report import JobReport, Outcome, Problem, Report
@@ -32,6 +32,8 @@ def assess(project: Project, draft: Report, evidence: Evidence) -> Report:
     report = with_findings(project, report, change)
     if not (report.hooks or report.jobs):
         report = report.noting("No hooks or jobs are configured, so nothing was tested.")
+    if report.jobs and all(map(is_skipped, report.jobs)):
+        report = report.noting("Every job was skipped, so no test ran.")
     if project.skips_jobs:
         report = replace(report, scope="selected checks")
         report = report.noting(f"Only {len(project.jobs)} of {len(project.policy.jobs)} jobs were selected.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from syncbot.flows.assess import assess
 from syncbot.flows.change import Change
-from syncbot.flows.prepare import change_of, draft_of, prepare_sync
+from syncbot.flows.prepare import change_of, draft_of, prepare_no_further, prepare_sync
 from syncbot.flows.project import Fork
 from syncbot.flows.publish import Attempt, declined
 from syncbot.flows.syncs import Sync, last_position, update_position
@@ -45,7 +45,7 @@ def attempt(
 
 def _prepare(fork: Fork, sync: Sync, to: str | None) -> Prepared:
     """A search that takes several runs keeps to its range, or a busy upstream would start it afresh each time."""
-    prepared = prepare_sync(fork, sync, to)
+    prepared = prepare_no_further(fork, sync, to)
     searched = last_position(fork, sync).searching
     is_inside = any(step.commit == searched for step in prepared.advance.taken[:-1])
     return prepare_sync(fork, sync, searched) if is_inside else prepared

@@ -27,6 +27,19 @@ def prepare_sync(fork: Fork, sync: Sync, to: str | None = None) -> Prepared:
     return prepare(fork.repository, target, tips, _resolve(fork, sync, to) if to else None)
 
 
+def prepare_no_further(fork: Fork, sync: Sync, to: str | None) -> Prepared:
+    """For a person's `--to`. A commit on the sync branch is always built on, and may already lie beyond it."""
+    prepared = prepare_sync(fork, sync, to)
+    for last in prepared.advance.taken[-1:]:
+        if to and not fork.repository.is_ancestor(last.commit, _resolve(fork, sync, to)):
+            raise BadInput(
+                f"Cannot stop at {to}: {sync.proposal_branch} has a person's commit, and already holds upstream's"
+                f" {last.commit[:8]}.",
+                f"Give `--to {last.commit[:8]}`, or save that commit elsewhere and delete the branch.",
+            )
+    return prepared
+
+
 def change_of(fork: Fork, sync: Sync, prepared: Prepared) -> Change:
     assert prepared.candidate
     base, head = prepared.candidate.base, prepared.candidate.head

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 from typing import Any
 
 from syncbot import __version__
@@ -61,7 +62,8 @@ def find_syncs(fork: Fork, names: Sequence[str]) -> list[Sync | Report]:
             found += _expand(fork, rule)
         except SyncbotError as error:
             found.append(unstarted(name).ending_in(error))
-    _check_names(found, others, names)
+    _check_clashes([sync for sync in found if isinstance(sync, Sync)])
+    _check_wanted(found, others, names)
     return [sync for sync in found if not names or sync.name in names or isinstance(sync, Report)]
 
 
@@ -83,15 +85,28 @@ def _expand(fork: Fork, rule: SyncRule) -> list[Sync]:
     return [Sync(target, remote, name, listing) for target in targets(rule, listing, fork.listing)]
 
 
-def _check_names(found: Sequence[Sync | Report], others: Sequence[str], wanted: Sequence[str]) -> None:
-    counts = Counter(sync.name for sync in found if isinstance(sync, Sync))
+def _check_clashes(syncs: Sequence[Sync]) -> None:
+    counts = Counter(sync.name for sync in syncs)
     for name, count in counts.items():
         if count > 1:
             raise BadInput(f"{count} syncs are named '{name}'.", "Give each its own `name`.")
+        if outer := next((str(each) for each in PurePosixPath(name).parents if str(each) in counts), None):
+            raise BadInput(f"git cannot hold both syncbot/{outer} and syncbot/{name}.", "Give one another `name`.")
+    resets = {sync.target.branch: sync for sync in syncs if sync.rule.strategy == "reset"}
+    for sync in syncs:
+        if (reset := resets.get(sync.target.branch, sync)) is not sync:
+            raise BadInput(
+                f"'{reset.name}' resets {sync.target.branch}, which would undo '{sync.name}' on every run.",
+                "Give it another `strategy`, or a `branch` of its own.",
+            )
+
+
+def _check_wanted(found: Sequence[Sync | Report], others: Sequence[str], wanted: Sequence[str]) -> None:
     if all(isinstance(sync, Sync) for sync in found):
-        known = [*counts, *others]
+        names = [sync.name for sync in found]
+        known = [*names, *others]
         for name in wanted:
-            if name not in counts:
+            if name not in names:
                 raise BadInput(f"No sync is named '{name}'.", suggestion(name, known) if known else "There are none.")
 
 

@@ -287,3 +287,42 @@ def test_coverage_rules_do_not_pass_when_nothing_was_measured(upstream, fork, bo
     news = upstream.commit({"a": "1"})
     configure(bot, upstream, extra="coverage: {patch: {target: 80%}}")
     assert (bot.sync().code, fork.contains(news), "no job measured coverage" in bot.report) == (1, False, True)
+
+
+def test_to_is_refused_when_a_persons_commit_would_carry_the_sync_past_it(upstream, fork, bot):
+    before, first = fork.tip(), upstream.commit({"a": "1"})
+    second = upstream.commit({"a": "2"})
+    bot.configure(f"syncs: [{{upstream: {upstream.url}}}]")
+    bot.sync()
+    fork.commit({"fix": "1"}, branch="syncbot/main")
+    bot.configure(f"syncs: [{{upstream: {upstream.url}, land: when-green}}]")
+
+    ran = bot.sync("--to", first)
+
+    assert (ran.code, fork.tip()) == (2, before)
+    assert f"already holds upstream's {second[:8]}" in ran.text
+    assert bot.sync("--to", second).sync["outcome"] == "landed"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "cause"),
+    [("name: a", "name: a/b", "syncbot/a and syncbot/a/b"), ("strategy: reset", "name: other", "would undo 'other'")],
+)
+def test_syncs_that_cannot_stand_together_are_refused(upstream, fork, bot, first, second, cause):
+    upstream.commit({"a": "1"})
+    bot.configure(f"syncs: [{{upstream: {upstream.url}, {first}}}, {{upstream: {upstream.url}, {second}}}]")
+
+    ran = bot.sync()
+
+    assert (ran.code, list(fork.refs())) == (2, ["refs/heads/main"])
+    assert cause in ran.text
+
+
+def test_a_sync_whose_jobs_were_all_skipped_says_so(upstream, bot):
+    upstream.commit({"a": "1"})
+    bot.configure(
+        f"syncs: [{{upstream: {upstream.url}}}]\njobs: {{a: {{run: exit 1, device: gpu, if-unavailable: skip}}}}"
+    )
+
+    assert bot.sync().code == 0
+    assert "Every job was skipped, so no test ran." in bot.report
