@@ -38,8 +38,9 @@ def diverged(bench: Workbench, commit: CommitId, patches: tuple[CommitId, ...]) 
     return Blocker(Reason.DIVERGED, message, commit, (), patches, ways)
 
 
-def rewritten(bench: Workbench, withdrawn: CommitId, has_sync_branch: bool) -> Blocker:
+def rewritten(bench: Workbench, withdrawn: CommitId, has_sync_branch: bool, is_only_proposed: bool) -> Blocker:
     target = bench.target
+    holder = f"syncbot/{target.name}" if is_only_proposed else target.branch
     message = (
         f"Upstream's {_short(target.upstream_ref)} was rewritten or rewound: it is at {target.upstream_tip[:8]} and no"
         f" longer holds {withdrawn[:8]}. Syncing on would leave the withdrawn changes in {target.branch}."
@@ -49,7 +50,7 @@ def rewritten(bench: Workbench, withdrawn: CommitId, has_sync_branch: bool) -> B
         Way("If it was a mistake", "have upstream restore its history, and run again"),
         Way(
             "Or follow it",
-            f"bring {target.branch} in line by hand, then: "
+            f"bring {holder} in line by hand, then: "
             f'git commit --allow-empty -m "Follow upstream\'s new history" --trailer "{trailer}"',
         ),
         *[Way("Or, if only the sync branch has it", f"delete the branch syncbot/{target.name}")] * has_sync_branch,

@@ -246,3 +246,36 @@ def test_a_squash_that_was_told_by_content_is_still_known_when_the_proposal_is_r
     rig.propose()
     landed = rig.sync()
     assert (len(landed.advance.taken), fates(landed), fork.read("a")) == (2, {"Ours": "intact"}, "a = 3\n")
+
+
+@pytest.mark.parametrize("strategy", ["merge", "squash"])
+def test_a_withdrawn_commit_under_a_persons_blocks_until_the_sync_branch_itself_follows(rig, upstream, fork, strategy):
+    first = rig.begin({"a": "0"}, strategy=strategy)
+    fork.commit({"a": "ours"})
+    upstream.commit({"withdrawn": "1"})
+    rig.propose()
+    fork.commit({"fix": "1"}, branch=PENDING)
+    rewrite(upstream, "rewritten", first)
+    follow = f"Follow\n\nGitOrigin-RevId: {upstream.tip()}"
+    fork.commit({"other": upstream.read("other")}, follow)
+
+    blocker = rig.prepare(cold=True).advance.blocker
+
+    assert blocker.reason == "rewritten"
+    assert f"bring {PENDING} in line" in blocker.ways_out[1].action
+    fork.commit({"withdrawn": None, "other": upstream.read("other")}, follow, branch=PENDING)
+    assert rig.sync(cold=True).advance.blocker is None
+    assert fork.files() == ["a", "fix", "other"]
+
+
+def test_following_a_rewrite_on_the_branch_that_held_it_mends_the_sync_branch_too(rig, upstream, fork):
+    first = rig.begin({"a": "0"})
+    fork.commit({"a": "ours"})
+    upstream.commit({"withdrawn": "1"})
+    rig.sync()
+    fork.commit({"fix": "1"}, branch=PENDING)
+    rewrite(upstream, "rewritten", first)
+    fork.commit({"withdrawn": None, "other": upstream.read("other")}, f"Follow\n\nGitOrigin-RevId: {upstream.tip()}")
+
+    assert rig.sync(cold=True).advance.blocker is None
+    assert fork.files() == ["a", "fix", "other"]
