@@ -124,3 +124,27 @@ def test_several_syncs_share_a_branch(rig, upstream, fork):
             assert rig.sync().advance.blocker is None
 
     assert {path: fork.read(path) for path in fork.files()} == {"app": "1", "one/a": "3", "two/a": "3", "other/z": "1"}
+
+
+def test_a_fork_that_shares_history_and_has_nothing_under_into_gets_the_files_there(rig, upstream, fork):
+    rig.begin({"a": "0\n", "b": "0\n"}, strategy="replay", into="vendor")
+    upstream.commit({"a": "1\n"})
+    upstream.commit({"b": None})
+
+    assert rig.sync().advance.blocker is None
+    assert (fork.files(), fork.read("a"), fork.read("vendor/a")) == (["a", "b", "vendor/a"], "0\n", "1\n")
+    assert rig.prepare(cold=True).candidate is None
+
+
+def test_steps_that_merge_only_together_credit_every_author_and_say_so(rig, upstream, fork):
+    rig.begin({"a": "0\n"}, strategy="replay")
+    fork.commit({"a": "ours\n"})
+    first = upstream.commit({"a": "tried\n"})
+    upstream.commit({"b": "1\n"}, author="Second Author <second@example.invalid>")
+    last = upstream.commit({"a": "0\n"}, "Roll back")
+
+    (note,) = rig.sync().advance.notes
+
+    assert first[:8] in note and last[:8] in note
+    credits = fork.git("log", "-1", "--format=%(trailers:key=Co-authored-by,valueonly)")
+    assert credits.strip() == "Second Author <second@example.invalid>"

@@ -82,10 +82,13 @@ class History:
         return position
 
     def _final(self, tip: CommitId | None) -> Position:
-        """A `start` or a trailer may name a commit whose files were never imported. Then the next step brings them."""
+        """A `start` or a trailer may name a commit whose files were never imported, and shared history has none
+        under `into`. Then the next step brings them.
+        """
         position, bench = self.position_of(tip), self._bench
         is_hearsay = not any(event.commit.by_bot for event in self.events if event.role is Role.SYNC)
-        if position.commit and position.commit in bench.upstream and position.syncs and is_hearsay:
+        is_import = position.syncs or bench.view.into
+        if position.commit and position.commit in bench.upstream and is_import and is_hearsay:
             theirs = bench.trees.diff(bench.tree(None), bench.theirs(position.commit))
             if not any(bench.trees.file(bench.tree(tip), change.path) for change in theirs):
                 return replace(position, vacant=True)
