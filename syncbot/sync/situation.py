@@ -93,12 +93,12 @@ class Situation:
         builds_on = [(trailers.BUILDS_ON, self.person)] if self.person else []
         return [*found, *builds_on, *trailers.claim(self.bench.target.name, commit)]
 
-    def message(self, verb: str, commit: CommitId) -> str:
+    def message(self, verb: str, commit: CommitId, *more: Trailer) -> str:
         """Upstream's own words stay out: on a forge they would close issues and call people."""
         target = self.bench.target
         ref = target.upstream_ref.split("/", 2)[-1]
         subject = f"{verb} {_public_name(target.rule.upstream or '')} {ref} at {commit[:8]}"
-        return trailers.append(subject, self.trailers(commit))
+        return trailers.append(subject, [*more, *self.trailers(commit)])
 
 
 def _public_name(upstream: str) -> str:

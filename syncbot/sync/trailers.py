@@ -12,6 +12,7 @@ RESOLVES = "Syncbot-Resolves"
 FOUND = "Syncbot-Found"
 BUILDS_ON = "Syncbot-Builds-On"
 COPY_OF = "Syncbot-Copy-Of"
+SERIES_TREE = "Syncbot-Series-Tree"
 FIX = "Syncbot-Fix"
 DROP = "Syncbot-Drop"
 

@@ -195,3 +195,42 @@ def test_a_patch_that_upstream_merges_as_it_is_was_upstreamed(rig, upstream, for
     merge_by_hand(upstream, patch)
 
     assert fates(rig.sync()) == {"Patch": "upstreamed"}
+
+
+@pytest.mark.parametrize(("files", "fate"), [({"b": "ours\n", "fix": "1\n"}, "superseded"), ({"fix": "1\n"}, "lost")])
+def test_a_copy_that_a_person_amended_or_dropped_is_not_upstreamed(rig, upstream, fork, files, fate):
+    rig.begin({"a": "0\n", "b": "0\n", "c": "0\n"}, strategy="rebase")
+    fork.commit({"a": "ours\n"}, "First")
+    fork.commit({"b": "ours\n"}, "Second")
+    upstream.commit({"c": "1\n"})
+    rig.propose()
+    fork.commit(files, "In its place", branch=PENDING, parents=[fork.git("rev-parse", f"{PENDING}~1")])
+    expected = {"First": "intact", "Second": fate, "In its place": "intact"}
+
+    assert fates(rig.sync()) == expected
+    upstream.commit({"c": "2\n"})
+    assert fates(rig.sync(cold=True)) == expected
+
+
+def test_a_series_that_was_landed_in_part_has_lost_the_rest(rig, upstream, fork):
+    rig.begin({"a": "0\n", "b": "0\n", "c": "0\n"}, strategy="rebase")
+    fork.commit({"a": "ours\n"}, "First")
+    fork.commit({"b": "ours\n"}, "Second")
+    upstream.commit({"c": "1\n"})
+    rig.propose()
+    fork.git("update-ref", "refs/heads/main", f"{PENDING}~1")
+
+    for text in "23":
+        upstream.commit({"c": text})
+        assert fates(rig.sync()) == {"First": "intact", "Second": "lost"}
+
+
+def test_a_conflict_with_a_hooks_fix_is_not_blamed_on_the_files_patches(rig, upstream, fork):
+    rig.begin({"a": numbered(l1="untidy ")})
+    fork.commit({"a": numbered(l1="untidy ", l15="ours")}, "Patch")
+    fork.commit({"a": numbered(l1="untidy", l15="ours")}, "Tidy\n\nSyncbot-Fix: pre-commit")
+    upstream.commit({"a": numbered(l1="new")})
+
+    prepared = rig.prepare()
+
+    assert (prepared.advance.blocker.patches, fates(prepared)) == ((), {"Patch": "intact"})

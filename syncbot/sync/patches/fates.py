@@ -51,7 +51,9 @@ class Fates:
             disputed = self._disputed(merged, path)
             here = marks.at(path) or [mark for mark in marks if mark.path.startswith(f"{path}/")]
             named = [mark for mark in (*here, *renamed) if (mark.line, mark.sign) in disputed]
-            hit |= {mark.patch for mark in [mark for mark in named if mark.essential] or named or here}
+            # Lines that no patch owns, such as a hook's, are not held against the file's patches.
+            unnamed = () if disputed else here
+            hit |= {mark.patch for mark in [mark for mark in named if mark.essential] or named or unnamed}
         return tuple(patch for patch in self._ledger.accounts if patch in hit)
 
     def _disputed(self, merged: Merged, path: str) -> set[tuple[bytes, int]]:

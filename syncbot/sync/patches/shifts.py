@@ -8,7 +8,7 @@ from syncbot.git.objects import Commit
 from syncbot.git.repository import EMPTY_TREE
 from syncbot.git.trees import Trees, leaf, subtree
 from syncbot.model.history import CommitId, TreeId
-from syncbot.sync import lines
+from syncbot.sync import lines, trailers
 from syncbot.sync.lines import Bag
 from syncbot.sync.position.history import Event, Role
 from syncbot.sync.upstream import Position
@@ -39,9 +39,38 @@ class Shift:
         return lines.minus(lines.change(trees, before, after), lines.change(trees, base, theirs))
 
 
+@dataclass(frozen=True)
+class _Row:
+    """Commits of the bot that follow one another, as one event."""
+
+    event: Event
+    promised: str | None
+    """The tree that `rebase` was laying the patches out to reach."""
+
+    @classmethod
+    def of(cls, event: Event) -> "_Row":
+        said = trailers.values(event.commit.message, trailers.SERIES_TREE) if len(event.commit.parents) > 1 else []
+        return cls(event, next(iter(said), None))
+
+    @property
+    def is_whole(self) -> bool:
+        return self.promised in (None, self.event.commit.tree)
+
+    def joined(self, event: Event, before: TreeId) -> "_Row | None":
+        is_copy = bool(trailers.values(event.commit.message, trailers.COPY_OF))
+        if before != self.event.commit.tree or not (is_copy or self.is_whole):
+            return None
+        promised = _Row.of(event).promised if self.is_whole else self.promised
+        return _Row(replace(event, before=self.event.before, since=self.event.since), promised)
+
+    def shift(self, bench: Workbench) -> Shift:
+        """Only a person can have cut a series short, and the patches that it lacks did not go upstream."""
+        return replace(_of_sync(bench, self.event), by_bot=self.is_whole)
+
+
 def shifts(bench: Workbench, events: Sequence[Event]) -> Iterator[Shift]:
     graph = {event.commit.id: index for index, event in enumerate(events)}
-    waiting: Event | None = None
+    waiting: _Row | None = None
     for event in events:
         before, commit = bench.tree(event.before), event.commit
         base = _merge_base(bench, events, graph, event) if event.role is Role.MERGE else None
@@ -49,12 +78,12 @@ def shifts(bench: Workbench, events: Sequence[Event]) -> Iterator[Shift]:
             continue
         # A row of the bot's syncs counts as one, so years of them cost no more than the last.
         is_bots_sync = event.role is Role.SYNC and commit.by_bot
-        if waiting and is_bots_sync and waiting.commit.tree == before:
-            waiting = replace(event, before=waiting.before, since=waiting.since)
+        if waiting and is_bots_sync and (longer := waiting.joined(event, before)):
+            waiting = longer
             continue
         if waiting:
-            yield _of_sync(bench, waiting)
-        waiting = event if is_bots_sync else None
+            yield waiting.shift(bench)
+        waiting = _Row.of(event) if is_bots_sync else None
         if base:
             theirs = bench.tree(event.other)
             yield Shift(commit, event.role, commit.by_bot, before, commit.tree, base, theirs, event.since, event.until)
@@ -63,7 +92,7 @@ def shifts(bench: Workbench, events: Sequence[Event]) -> Iterator[Shift]:
         elif not is_bots_sync:
             yield _of_sync(bench, event)
     if waiting:
-        yield _of_sync(bench, waiting)
+        yield waiting.shift(bench)
 
 
 def sync_shift(bench: Workbench, before: TreeId, after: TreeId, since: Position, commit: CommitId) -> Shift:

@@ -21,7 +21,8 @@ def build(situation: Situation) -> Built:
     if not route.stops or not situation.history.events or not situation.onto:
         return merge.along(situation, route)
     objects, commit, goal = bench.objects, route.stops[-1].commit, situation.whole(route.stops[-1].tree)
-    head = objects.write_commit(bench.tree(commit), [situation.onto, commit], situation.message("Rebase onto", commit))
+    opening = situation.message("Rebase onto", commit, (trailers.SERIES_TREE, goal))
+    head = objects.write_commit(bench.tree(commit), [situation.onto, commit], opening)
     fates, copies = situation.fates(route), _latest_copies(situation)
     syncs = {event.commit.id for event in situation.history.events if event.role is Role.SYNC}
     for patch in fates.patches():
