@@ -40,7 +40,7 @@ def as_known_to(golden, value):
 
 def test_the_history_has_every_kind_of_trailer(stage):
     keys = set(stage.fork.git("log", "--branches", "--format=%(trailers:keyonly)").split())
-    kinds = ("Sync", "Drop", "Builds-On", "Found", "Copy-Of", "Resolves", "Fix")
+    kinds = ("Sync", "Drop", "Builds-On", "Found", "Copy-Of", "Series-Tree", "Resolves", "Fix")
     assert keys == {"GitOrigin-RevId", *(f"Syncbot-{kind}" for kind in kinds)}
 
 
