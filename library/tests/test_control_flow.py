@@ -169,7 +169,11 @@ CARRY_STATS = nnx.StateAxes({nnx.BatchStat: Carry, ...: 0})
         (lambda m, x: (m, m), {}, "reached as both Carry and 0"),
         (lambda m, x: m, {}, "out_axes has 2 entries"),
         (lambda m, x: (m, x), {"out_axes": (Carry, None)}, r"result\[1\] is made in the body"),
-        (lambda m, x: delattr(m, "calls"), {"in_axes": (CARRY_STATS, 0), "out_axes": 0}, "removes or moves it"),
+        (
+            lambda m, x: delattr(m, "calls"),
+            {"in_axes": (CARRY_STATS, 0), "out_axes": 0},
+            r"args\[0\]\.calls exists in only one",
+        ),
         (nothing, {"in_axes": (1, 0), "out_axes": 0}, r"args\[0\]\.calls has shape \(3,\), so no axis 1"),
         (
             nothing,
@@ -197,3 +201,56 @@ def test_a_broadcast_numpy_array_cannot_be_edited_in_place():
 def test_a_carried_variable_that_changes_shape_is_named():
     with pytest.raises(TypeError, match=r"args\[0\]\.w"):
         nnx.fori_loop(0, 2, lambda _, m: m.w.set_value(XS) or m, Counter())
+
+
+def scan_partly_sliced(body, model, rest=None):
+    axes = nnx.StateAxes({(nnx.Param, nnx.Intermediate): 0, ...: rest})
+    return nnx.scan(body, in_axes=(axes, nnx.Carry), out_axes=nnx.Carry)(model, 0.0)
+
+
+UNREPEATABLE = {
+    "sub.first": lambda m: setattr(m.sub, "first", False),
+    "leafless.first": lambda m: setattr(m.leafless, "first", False),
+    "n": lambda m: setattr(m, "n", m.n + 1),
+    "log": lambda m: m.log.append("x"),
+    "a": lambda m: vars(m).update(a=m.b, b=m.a),
+}
+
+
+@pytest.mark.parametrize("rest", [None, nnx.Carry])
+@pytest.mark.parametrize("path", UNREPEATABLE)
+def test_scan_checks_the_structure_of_what_state_axes_does_not_slice(path, rest):
+    def body(m, h):
+        UNREPEATABLE[path](m)
+        return h
+
+    a, b, c = (nnx.BatchStat(jnp.array(value)) for value in (1.0, 10.0, 0.0))
+    model = Box(w=param([1, 2, 3]), a=a, b=b, sub=Box(first=True, c=c), leafless=Box(first=True), n=0, log=[])
+    with pytest.raises(nnx.StructureError, match=rf"args\[0\]\.{path}"):
+        scan_partly_sliced(body, model, rest)
+
+
+def test_scan_refuses_to_move_carried_state_out_of_a_sliced_layer():
+    def body(m, h):
+        m.layer = Box(w=m.layer.w)
+        return h
+
+    with pytest.raises(nnx.StructureError, match=r"args\[0\]\.layer"):
+        scan_partly_sliced(body, Box(layer=Counter([1, 2])), nnx.Carry)
+
+
+def test_a_partly_sliced_module_can_still_sow_and_update_its_shared_state():
+    def body(m, h):
+        m.sub.total[...] += m.sub.read()
+        m.bare += 1
+        m.sow(nnx.Intermediate, "seen", h)
+        return h + m.sub.total
+
+    def build():
+        model = Box(w=param([1, 2, 3]), bare=jnp.array(0), sub=Box(total=nnx.BatchStat(0.0)))
+        model.sub.read = lambda: model.w[...]
+        return model
+
+    model = build()
+    assert (scan_partly_sliced(body, model), model.sub.total[...], model.bare) == (10, 6, 3)
+    assert_close(model.seen[0], [0, 1, 4])

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import pytest
 
 import jaxweave as nnx
-from tests.support import Box, Counter, assert_close, param, paths
+from tests.support import Box, Counter, assert_close, param, paths, sgd
 
 
 def test_the_gradient_is_a_state_of_params_and_side_effects_apply():
@@ -105,3 +105,22 @@ def test_eval_shape_makes_an_abstract_model_that_can_be_filled():
     assert abstract.w.value == jax.ShapeDtypeStruct((2,), jnp.float32)
     nnx.update(abstract, nnx.state(Counter([3.0, 4.0])))
     assert_close(abstract(1.0), [3, 4])
+
+
+class Tenfold(nnx.Param):
+    def on_get_value(self, value):
+        return value * 10
+
+
+@pytest.mark.parametrize("make", [Tenfold, lambda value: nnx.Param(value, on_get_value=Tenfold.on_get_value)])
+def test_a_gradient_is_read_without_the_hooks_and_still_updates_its_parameter(make):
+    model = Box(w=make(jnp.array(2.0)))
+    grads = nnx.jit(nnx.grad(lambda m: m.w[...] * 1))(model)
+    assert grads.w[...] == jax.tree.map(jnp.abs, grads).w[...] == 10
+    graphdef, params = nnx.split(model)
+    stepped = jax.tree.map(lambda grad, value: value - 0.1 * grad, grads, params)
+    state = nnx.TrainState.create(graphdef, params=params, tx=sgd(0.1))
+    state = nnx.fori_loop(0, 1, lambda _, state: state.apply_gradients(grads), state)
+    nnx.update(model, stepped)
+    for each in (model, nnx.merge(graphdef, stepped), nnx.merge(graphdef, state.params)):
+        assert_close(each.w[...], 10)

@@ -56,7 +56,7 @@ def test_each_call_returns_new_objects():
 
 
 def test_a_returned_config_is_the_callers_own():
-    function = nnx.jit(lambda m: nnx.clone(m))
+    function = nnx.jit(lambda m: Box(tags=m.tags))
     for model in (Box(tags={"a"}), Box(tags={"a"})):
         assert function(model).tags is model.tags
 

@@ -84,10 +84,17 @@ def test_reseed_restarts_the_named_streams():
     model = Box(one=nnx.Rngs(a=0, b=1), many=nnx.Rngs(c=2).split(2))
     model.one.a()
     nnx.reseed(model, a=7)
-    assert (model.one.a(), model.one.b()) == (key(7, 0), key(1, 0))
+    assert (model.one.a(), model.one.b()) == (jax.random.fold_in(key(7, 0), 0), key(1, 0))
     with pytest.raises(ValueError, match=r"many\.c holds keys of shape \(2,\)"):
         nnx.reseed(model, c=7)
     with pytest.raises(ValueError, match="not 'typo'"):
         nnx.reseed(model, c=7, policy="typo")
     nnx.reseed(model, c=7, policy="match_shape")
-    assert (model.many.c.key[...] == jax.random.split(jax.random.key(7))).all()
+    assert (model.many.c.key[...] == jax.random.split(key(7, 0))).all()
+
+
+def test_reseed_gives_streams_of_one_name_different_keys():
+    rngs = nnx.Rngs(dropout=0)
+    model = Box(a=nnx.Dropout(0.5, rngs=rngs), b=nnx.Dropout(0.5, rngs=rngs))
+    nnx.reseed(model, dropout=1)
+    assert (model.a.rngs.key[...], model.b.rngs.key[...]) == (key(1, 0), key(1, 1))

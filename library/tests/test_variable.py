@@ -107,3 +107,22 @@ def test_an_initializer_can_attach_metadata():
 
 def test_as_pure_drops_the_boxes():
     assert nnx.as_pure(nnx.state(Box(w=nnx.Param(1)))) == {"w": 1}
+
+
+@pytest.mark.filterwarnings("ignore:scatter inputs have incompatible types")
+@pytest.mark.parametrize(("first", "expected"), [(False, True), (np.int32(0), 2), (np.float32(0), 2.5), (0, 2.5)])
+def test_a_scalar_takes_a_write_in_the_same_way_under_jit(first, expected):
+    def write(variable):
+        variable[...] = 2.5
+
+    eager, traced = nnx.Variable(first), nnx.Variable(first)
+    write(eager)
+    nnx.jit(write)(traced)
+    assert eager[...] == traced[...] == expected
+
+
+@pytest.mark.parametrize("text", ["abc", b"abc", np.str_("abc"), np.array("abc")])
+def test_update_refuses_text_for_an_array(text):
+    variables = {"w": nnx.Param(jnp.array(1.0))}
+    with pytest.raises(nnx.StructureError, match=r"w has shape \(\), but the state has (a str|a bytes|text)"):
+        nnx.update(variables, {"w": text})

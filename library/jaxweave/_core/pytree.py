@@ -1,13 +1,15 @@
 """Pytree: the base of every object whose attributes are part of a graph, and how plain JAX sees one."""
 
 import abc
+import copy
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 import jax
 
 from jaxweave._core.compat import ARRAY_TYPES
+from jaxweave._core.copying import rebind_closures
 from jaxweave._core.display import Displayed, Parts
 from jaxweave._core.levels import Reference, check_writable
 from jaxweave._core.marks import MARKS, Marked
@@ -50,6 +52,21 @@ class Pytree(Reference, Displayed, metaclass=abc.ABCMeta):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """What `deepcopy` does by itself, with a chance to rebind closures before the attributes are copied."""
+        recipe: Any = (*self.__reduce_ex__(4), None)
+        make, args, state = recipe[:3]
+        twin: Self = make(*copy.deepcopy(args, memo))
+        memo[id(self)] = twin
+        rebind_closures(self, memo)
+        if (state := copy.deepcopy(state, memo)) is None:
+            return twin
+        if restore := getattr(type(self), "__setstate__", None):
+            restore(twin, state)
+        else:
+            vars(twin).update(state)
+        return twin
 
     def _display(self) -> Parts:
         return Parts.call(self, attributes(self).items())

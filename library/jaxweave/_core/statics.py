@@ -105,7 +105,7 @@ class _Reader:
         if isinstance(value, type | enum.Enum | np.dtype | Same | Static):
             return value
         if isinstance(value, Reference):
-            raise _hides(value)
+            raise hides(value)
         if isinstance(value, jax.Array | Tracer):
             return Same(value)
         if cls is types.MethodType:
@@ -130,7 +130,11 @@ class _Reader:
         cls: Any = type(value)
         self.volatile |= not cls.__dataclass_params__.frozen
         fields = self._each(getattr(value, field.name, None) for field in dataclasses.fields(value))
-        return fields, self._each(_attributes(value)), Same(value) if cls.__eq__ is object.__eq__ else None
+        return (
+            fields,
+            self._each(_attributes(value, private=True)),
+            Same(value) if cls.__eq__ is object.__eq__ else None,
+        )
 
     def _mutable(self, value: Any) -> Hashable:
         if isinstance(value, set):
@@ -156,13 +160,14 @@ class _Reader:
         return self._each(tuple(part) if isinstance(part, Iterator) else part for part in parts)
 
 
-def _attributes(value: object) -> list[tuple[str, Any]]:
-    """The attributes of an object, without private ones and cached properties."""
+def _attributes(value: object, *, private: bool = False) -> list[tuple[str, Any]]:
+    """The attributes of an object, without cached properties. A class with a hash of its own caches in private ones."""
     items = getattr(value, "__dict__", {}).items()
     return [
         (name, held)
         for name, held in items
-        if not name.startswith("_") and not isinstance(getattr(type(value), name, None), functools.cached_property)
+        if (private or not name.startswith("_"))
+        and not isinstance(getattr(type(value), name, None), functools.cached_property)
     ]
 
 
@@ -174,17 +179,7 @@ def _function_key(function: types.FunctionType) -> Hashable:
     return function.__code__, Same(function.__globals__)
 
 
-def refuse_hidden_state(value: Any) -> None:
-    """Catches a class that was meant to be a Module. Its instances are opaque, so `fingerprint` does not look."""
-    if isinstance(value, type | types.ModuleType) or hasattr(value, "__wrapped__"):
-        return
-    for held in getattr(value, "__dict__", {}).values():
-        for part in held.values() if type(held) is dict else held if type(held) in (list, tuple) else [held]:
-            if isinstance(part, Reference):
-                raise _hides(part)
-
-
-def _hides(reference: Reference) -> NotStaticError:
+def hides(reference: Reference) -> NotStaticError:
     return NotStaticError(f"it holds a {type(reference).__name__}, whose state would be frozen and missing from State")
 
 

@@ -24,6 +24,9 @@ V = TypeVar("V", bound="Variable[Any]")
 # Sorted pairs. A change always makes a new tuple, so "unchanged" is a test of identity.
 Metadata = tuple[tuple[str, Any], ...]
 MISSING: Any = object()
+_VALUE_HOOKS = ("on_create_value", "on_get_value", "on_set_value")
+# The entry that turns the value hooks off. They stay in the metadata, so a gradient has its parameter's treedef.
+_UNHOOKED = ("value_hooks", False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,7 +82,7 @@ class Variable(Operators, Reference, Displayed, Generic[A]):
 
     def _through(self, name: str, value: Any) -> Any:
         hook = self._hook(name)
-        return value if hook is None else hook(self, value)
+        return value if hook is None or self.get_metadata(_UNHOOKED[0], True) is False else hook(self, value)
 
     def create_value(self, value: A) -> Any:
         return self._through("on_create_value", value)
@@ -162,7 +165,7 @@ class Variable(Operators, Reference, Displayed, Generic[A]):
     def copy_from(self, other: Variable[A]) -> None:
         """Takes the value and the metadata of `other`."""
         self.set_raw_value(other._value)
-        store_metadata(self, other._metadata)
+        store_metadata(self, hooked(other._metadata))
 
     @property
     def type(self) -> builtins.type[Self]:
@@ -205,6 +208,22 @@ def new_variable(cls: type[V], value: Any, metadata: Metadata, level: object) ->
     return variable
 
 
+def _has_value_hooks(cls: type, metadata: Metadata) -> bool:
+    return any(hasattr(cls, name) or name in dict(metadata) for name in _VALUE_HOOKS)
+
+
+def unhook(variable: Variable[Any]) -> None:
+    """Makes a Variable read and write its value as it is, which a gradient must."""
+    if _has_value_hooks(type(variable), variable._metadata):
+        store_metadata(variable, tuple(sorted((variable.get_metadata() | dict([_UNHOOKED])).items())))
+
+
+def hooked(metadata: Metadata) -> Metadata:
+    """Undoes `unhook`. Metadata that needs no change is returned itself."""
+    kept = tuple([entry for entry in metadata if entry[0] != _UNHOOKED[0]])
+    return metadata if len(kept) == len(metadata) else kept
+
+
 def raw(leaf: Any) -> Any:
     """What a leaf of a graph holds, with no hook applied."""
     return leaf._value if isinstance(leaf, Variable) else leaf
@@ -212,6 +231,10 @@ def raw(leaf: Any) -> Any:
 
 def _written(old: Any, index: Any, value: Any) -> Any:
     """`old` with `value` written at `index`. `old` itself may be shared, and is left alone."""
+    if index is ... and isinstance(old, bool | np.bool_ | np.number):
+        # Under a transform it is an array with a fixed dtype, so it keeps its dtype here too.
+        new = _written(np.asarray(old), index, value)
+        return type(old)(new) if isinstance(new, np.ndarray) else new
     if isinstance(old, jax.Array) or (isinstance(old, np.ndarray) and isinstance(value, jax.Array)):
         if index is ... and isinstance(value, jax.Array) and jax.typeof(value) == jax.typeof(old):
             return value
@@ -229,9 +252,15 @@ def _written(old: Any, index: Any, value: Any) -> Any:
 
 def _register(cls: type[Variable[Any]]) -> None:
     key = jax.tree_util.GetAttrKey("value")
+    class_has_hooks = any(hasattr(cls, name) for name in _VALUE_HOOKS)
 
     def flatten(variable: Variable[Any]) -> tuple[tuple[Any], Static | None]:
-        return (variable._value,), Static(variable._metadata) if variable._metadata else None
+        metadata = variable._metadata
+        if not (metadata or class_has_hooks):
+            return (variable._value,), None
+        aux = Static(hooked(metadata))
+        aux.value = metadata
+        return (variable._value,), aux
 
     def flatten_with_keys(variable: Variable[Any]) -> tuple[list[tuple[Any, Any]], Static | None]:
         (value,), metadata = flatten(variable)

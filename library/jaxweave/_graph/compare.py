@@ -3,7 +3,7 @@
 from typing import Any
 
 from jaxweave._core.paths import spell
-from jaxweave._graph.callables import CALLABLE
+from jaxweave._graph.callables import CAPTURED
 from jaxweave._graph.graphdef import GraphDef
 from jaxweave._graph.kinds import VARIABLE
 from jaxweave._graph.layout import Node
@@ -41,7 +41,7 @@ def _identity(graphdef: GraphDef[Any], ref: int) -> object:
 
 
 def _callables(graphdef: GraphDef[Any]) -> list[Node]:
-    return [node for node in graphdef.layout.nodes if node.kind is CALLABLE]
+    return [node for node in graphdef.layout.nodes if node.kind in CAPTURED]
 
 
 def _aux(graphdef: GraphDef[Any], ref: int) -> object:

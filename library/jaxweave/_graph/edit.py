@@ -1,6 +1,7 @@
 """Changes a graph in place. Each function checks everything first, so that an error leaves the graph as it was."""
 
 import functools
+import numbers
 from collections.abc import Collection, Mapping, MutableSequence
 from typing import Any
 
@@ -13,9 +14,9 @@ from jaxweave._core.pytree import remove
 from jaxweave._core.state import nest, one_or_all
 from jaxweave._core.variable import MISSING, Variable, raw
 from jaxweave._graph.build import assemble
-from jaxweave._graph.callables import CALLABLE
+from jaxweave._graph.callables import CAPTURED
 from jaxweave._graph.flatten import Graph, flatten
-from jaxweave._graph.kinds import FROZEN_PYTREE, OBJECT, PYTREE, TUPLE, VARIABLE
+from jaxweave._graph.kinds import FROZEN_PYTREE, OBJECT, PARTIAL, PYTREE, TUPLE, VARIABLE
 from jaxweave._graph.locate import locate
 from jaxweave.errors import StructureError
 
@@ -57,13 +58,17 @@ def _check_shape(graph: Graph, ref: int, value: Any) -> None:
     old = raw(graph.pool[ref])
     if not isinstance(old, ARRAY_TYPES):
         return
-    is_array = isinstance(value, ARRAY_TYPES) or np.isscalar(value)
+    is_array = isinstance(value, (*ARRAY_TYPES, numbers.Number, np.generic)) and _is_text(value) <= _is_text(old)
     if not is_array or np.shape(value) != old.shape:
-        given = f"shape {np.shape(value)}" if is_array else f"a {type(value).__name__}"
+        given = f"shape {np.shape(value)}" if is_array else "text" if _is_text(value) else f"a {type(value).__name__}"
         raise StructureError(
             f"{graph.layout.describe(ref)} has shape {old.shape}, but the state has {given}. "
             "To change a shape on purpose, use set_value or merge."
         )
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "SU"
 
 
 def _check_levels(graph: Graph, refs: Collection[int]) -> None:
@@ -83,12 +88,12 @@ def pop(node: Any, *filters: Filter) -> Any:
     removals = {}
     for ref, parent in enumerate(layout.nodes):
         keys = [key for key, child in zip(parent.keys, parent.children, strict=True) if id(graph.pool[child]) in popped]
-        if keys and parent.kind in (TUPLE, PYTREE, FROZEN_PYTREE):
+        if keys and parent.kind in (TUPLE, PYTREE, FROZEN_PYTREE, PARTIAL):
             raise ValueError(
                 f"Cannot pop {keys[0]!r} from the {parent.cls.__name__} at {layout.describe(ref)}, whose fields are "
                 "fixed. Keep the Variable in a Module, list or dict."
             )
-        if keys and parent.kind is not CALLABLE:
+        if keys and parent.kind not in CAPTURED:
             removals[ref] = keys
     _check_levels(graph, removals)
     for ref, keys in removals.items():

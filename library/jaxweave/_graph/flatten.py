@@ -1,19 +1,21 @@
 """Walks live objects, without recursion, into a GraphDef and a pool."""
 
 import enum
+import types
 from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxweave._core.holdings import INERT
 from jaxweave._core.levels import Reference
 from jaxweave._core.marks import MARKS
 from jaxweave._core.paths import Key, sorted_slots
-from jaxweave._core.statics import Static, pin
+from jaxweave._core.statics import Static, hides, pin
 from jaxweave._core.variable import raw
-from jaxweave._graph.callables import CALLABLE, CALLABLE_TYPES, reaches
-from jaxweave._graph.graphdef import GraphDef, new_graphdef
-from jaxweave._graph.kinds import ARRAY, OBJECT, STATIC, TUPLE, VALUE, VARIABLE, Branch, Kind, kind_of
+from jaxweave._graph.callables import CAPTURED_BOX, Reach, captured_kind, is_rebuildable_callable, unpinned
+from jaxweave._graph.graphdef import GraphDef, new_graphdef, not_static
+from jaxweave._graph.kinds import ARRAY, OBJECT, STATIC, VALUE, VARIABLE, Branch, Kind, kind_of
 from jaxweave._graph.layout import Layout, Node
 
 _ARRAY_NODE = Node(ARRAY, None, None, (), ())
@@ -52,8 +54,27 @@ def flatten(root: Any, *, arguments: bool = False, share: bool = True) -> Graph:
     """
     walk = _Walk(share)
     walk.run(root, arguments)
-    walk.bind_callables()
-    return walk.finish()
+    reach = Reach(walk.seen)
+    walk.bind_callables(reach)
+    graph = walk.finish()
+    _check_statics(graph, reach)
+    return graph
+
+
+def _check_statics(graph: Graph, reach: Reach) -> None:
+    """Refuses a static behind which the model's state would be frozen."""
+    for position, static in enumerate(graph.graphdef.statics):
+        if type(static) in INERT:
+            continue
+        if (hidden := reach.hidden(static)) is not None:
+            raise not_static(static, graph.layout.describe(~position), hides(hidden))
+        if reach.state(static):
+            what = "static data" if type(static) is tuple else type(unpinned(static)).__name__
+            raise ValueError(
+                f"The {what} at {graph.layout.describe(~position)} holds a part of the model but cannot be rebuilt "
+                "around a copy, so it would read frozen weights and give no gradients. Make it a Module or a method, "
+                "pass the layer as an argument, or hold it in a list, tuple or dict."
+            )
 
 
 def is_plain_data(root: Any) -> bool:
@@ -81,6 +102,7 @@ class _Walk:
         self.statics: list[Any] = []
         self.seen: dict[int, int] = {}
         self.callables: list[tuple[list[int], int]] = []
+        self.boxes: dict[int, int] = {}
 
     def run(self, root: Any, loose: bool) -> None:
         nodes, objects, statics, seen = self.nodes, self.objects, self.statics, self.seen
@@ -94,7 +116,7 @@ class _Walk:
                 cls = type(value)
                 kind = kinds.get(cls) or kinds.setdefault(cls, STATIC if cls is GraphDef else kind_of(cls))
                 if kind is STATIC and not ((loose or marked) and _is_value(value, loose, slot in marked)):
-                    if cls in CALLABLE_TYPES:
+                    if cls not in INERT and is_rebuildable_callable(value):
                         self.callables.append((children, slot))
                     children[slot] = ~len(statics)
                     statics.append(value)
@@ -125,30 +147,33 @@ class _Walk:
         self.statics.append(value)
         return -len(self.statics)
 
-    def bind_callables(self) -> None:
+    def bind_callables(self, reach: Reach) -> None:
         """Turns callables that hold nodes of this graph into nodes. Only now is it known which do."""
-        binds: dict[int, bool] = {}
-        for children, slot in self.callables if self.nodes else ():
-            function = self.statics[~children[slot]]
-            if id(function) not in binds:
-                binds[id(function)] = reaches(function, self.seen)
-            if binds[id(function)]:
+        # Where a ref goes, the value that it stands for, and the ids above it as far as the last box.
+        pending: list[tuple[list[int], int, Any, tuple[int, ...]]] = []
+        for children, slot in reversed(self.callables):
+            if reach.node(function := self.statics[~children[slot]]):
                 self.statics[~children[slot]] = None
-                children[slot] = self.add_captured(function, ())
-
-    def add_captured(self, value: Any, above: tuple[int, ...]) -> int:
-        if id(value) in self.seen:
-            return self.seen[id(value)]
-        kind = CALLABLE if type(value) in CALLABLE_TYPES else TUPLE if type(value) is tuple else None
-        if kind is None or not reaches(value, self.seen):
-            return self.add_static(pin(value))
-        if id(value) in above:
-            raise ValueError(f"{value!r} captures both itself and the model it is stored in. Make it a method.")
-        aux, keys, held = kind.read(value)
-        children = [self.add_captured(each, (*above, id(value))) for each in held]
-        self.nodes.append((kind, type(value), None if aux is None else self.add_static(aux), keys, children))
-        self.objects.append(value)
-        return len(self.nodes) - 1
+                pending.append((children, slot, function, ()))
+        while pending:
+            children, slot, value, above = pending.pop()
+            if (ref := self.seen.get(id(value), self.boxes.get(id(value)))) is not None:
+                children[slot] = ref
+                continue
+            kind = captured_kind(value)
+            if kind is None or not (type(value) is types.CellType or reach.node(value)):
+                children[slot] = self.add_static(pin(value))
+                continue
+            if id(value) in above:
+                raise ValueError(f"{value!r} captures both itself and the model it is stored in. Make it a method.")
+            children[slot] = len(self.nodes)
+            if kind is CAPTURED_BOX:
+                self.boxes[id(value)] = len(self.nodes)
+            aux, keys, held = kind.read(value)
+            refs, above = [0] * len(keys), () if kind is CAPTURED_BOX else (*above, id(value))
+            self.nodes.append((kind, type(value), None if aux is None else self.add_static(aux), keys, refs))
+            self.objects.append(value)
+            pending += [(refs, index, held[index], above) for index in reversed(keys)]
 
     def finish(self) -> Graph:
         rows = tuple([(kind, cls, aux, keys, tuple(refs)) for kind, cls, aux, keys, refs in self.nodes])

@@ -10,8 +10,9 @@ from typing import Any, Generic, TypeVar
 
 import jax
 
+from jaxweave._core.holdings import Sealed
 from jaxweave._core.marks import Marked
-from jaxweave._core.statics import ATOMS, NotStaticError, fingerprint, refuse_hidden_state
+from jaxweave._core.statics import ATOMS, NotStaticError, fingerprint
 from jaxweave._graph.layout import Layout, Node
 
 A = TypeVar("A")
@@ -35,7 +36,7 @@ def _intern(contents: Hashable, make: Callable[[], A]) -> A:
 
 
 @jax.tree_util.register_static
-class GraphDef(Generic[A]):
+class GraphDef(Sealed, Generic[A]):
     """The static half of a graph, as `split` returns it. It is hashable, and compared in constant time."""
 
     __slots__ = ("fingerprints", "layout", "signature", "statics", "volatile")
@@ -109,10 +110,13 @@ def _checked_fingerprint(value: Any, layout: Layout, ref: int) -> tuple[Hashable
         where = layout.describe(ref)
         raise ValueError(f"data() or static() is inside a container at {where}. Mark the attribute itself.")
     try:
-        refuse_hidden_state(value)
         return fingerprint(value)
     except NotStaticError as error:
-        raise ValueError(
-            f"The {type(value).__name__} at {layout.describe(ref)} cannot be static: {error}. "
-            "Keep state in a Module, list, tuple or dict, or in a class that is registered as a pytree."
-        ) from None
+        raise not_static(value, layout.describe(ref), error) from None
+
+
+def not_static(value: Any, where: str, error: NotStaticError) -> ValueError:
+    return ValueError(
+        f"The {type(value).__name__} at {where} cannot be static: {error}. "
+        "Keep state in a Module, list, tuple or dict, or in a class that is registered as a pytree."
+    )

@@ -134,6 +134,21 @@ class _Registered(Branch):
             object.__setattr__(node, name, value)
 
 
+class _Partial(Branch):
+    """JAX counts a Partial's function as static data, where it could not follow the model."""
+
+    def read(self, node: Any) -> Contents:
+        return None, (*range(len(node.args)), *node.keywords, "func"), (*node.args, *node.keywords.values(), node.func)
+
+    def empty(self, cls: type, level: object) -> Any:
+        return cls(NotImplementedError)
+
+    def fill(self, node: Any, aux: Any, keys: Sequence[Key], values: list[Any]) -> None:
+        keywords = dict(zip(keys, values, strict=True))
+        args = tuple(keywords.pop(key) for key in keys if type(key) is int)
+        node.__setstate__((keywords.pop("func"), args, keywords, None))
+
+
 def _plain_key(key: Any) -> Key:
     return next((getattr(key, name) for name in ("name", "key", "idx") if hasattr(key, name)), key)
 
@@ -151,6 +166,7 @@ STATE = _State("STATE", identity=True, mutable=True)
 OBJECT = _Object("OBJECT", identity=True, mutable=True)
 PYTREE = _Registered("PYTREE", identity=True, mutable=True)
 FROZEN_PYTREE = _Registered("FROZEN_PYTREE", identity=True)
+PARTIAL = _Partial("PARTIAL", identity=True)
 
 _BUILT_IN: dict[type, Kind] = dict.fromkeys((*ATOMS, float), STATIC) | {
     tuple: TUPLE,
@@ -158,6 +174,7 @@ _BUILT_IN: dict[type, Kind] = dict.fromkeys((*ATOMS, float), STATIC) | {
     dict: DICT,
     collections.OrderedDict: DICT,
     collections.defaultdict: DEFAULT_DICT,
+    jax.tree_util.Partial: PARTIAL,
 }
 
 

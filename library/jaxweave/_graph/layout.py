@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from jaxweave._core.paths import Key, Path, sorted_slots, spell
-from jaxweave._graph.callables import CALLABLE
+from jaxweave._graph.callables import CAPTURED
 from jaxweave._graph.kinds import OBJECT, VARIABLE, Branch, Kind
 
 
@@ -40,7 +40,7 @@ class Layout:
 
     def edges(self, ref: int) -> list[tuple[Key, int]]:
         """The keys and children of a node, in sorted order."""
-        if ref < 0 or self.nodes[ref].kind is CALLABLE:
+        if ref < 0 or self.nodes[ref].kind in CAPTURED:
             return []
         node = self.nodes[ref]
         return [(node.keys[slot], node.children[slot]) for slot in sorted_slots(node.keys)]
@@ -86,7 +86,7 @@ class Layout:
         # Refs are in walking order, so a node was first reached from the last node before it that has it as a child.
         owners: dict[int, tuple[int, Key]] = {}
         for ref, (kind, _, _, keys, children) in enumerate(self.nodes):
-            if keys and kind is not CALLABLE:
+            if keys and kind not in CAPTURED:
                 for slot in reversed(sorted_slots(keys)):
                     if children[slot] > ref:
                         owners[children[slot]] = ref, keys[slot]
@@ -103,7 +103,7 @@ class Layout:
     def children(self) -> list[dict[Key, int]]:
         """For each node, its children by key."""
         return [
-            dict(zip(keys, children, strict=True)) if keys and kind is not CALLABLE else {}
+            dict(zip(keys, children, strict=True)) if keys and kind not in CAPTURED else {}
             for kind, _, _, keys, children in self.nodes
         ]
 
@@ -114,16 +114,24 @@ class Layout:
         return ref
 
     def describe(self, ref: int) -> str:
-        """Where a ref is, for a message."""
+        """Where a ref is, for a message. What a function captures is where the function is."""
         if ref in self.paths:
             return spell(self.paths[ref])
         for path, found in self.walk(self.root):
-            if found == ref or (found >= 0 and ref in (self.nodes[found].aux, *self._captured(found))):
+            if found == ref or (found >= 0 and ref in self._belongings(found)):
                 return spell(path)
         return "a captured value"
 
-    def _captured(self, ref: int) -> Sequence[int]:
-        return self.nodes[ref].children if self.nodes[ref].kind is CALLABLE else ()
+    def _belongings(self, start: int) -> set[int | None]:
+        """The refs that a node uses and that have no path of their own."""
+        found = {self.nodes[start].aux}
+        pending = [start] if self.nodes[start].kind in CAPTURED else []
+        while pending:
+            for ref in self.nodes[pending.pop()].uses():
+                if ref not in found and (ref < 0 or self.nodes[ref].kind in CAPTURED):
+                    found.add(ref)
+                    pending += [ref] if ref >= 0 else []
+        return found
 
     @functools.cached_property
     def order(self) -> tuple[int, ...]:
@@ -134,10 +142,7 @@ class Layout:
             for ref in stack[-1][1]:
                 if ref >= 0 and ref not in seen:
                     seen.add(ref)
-                    # A callable is made from objects that may still be empty, so it does not wait for them.
-                    node = self.nodes[ref]
-                    waits = node.children if node.kind is not CALLABLE else self._values_among(node.children)
-                    stack.append((ref, iter(waits)))
+                    stack.append((ref, iter(self.nodes[ref].children)))
                     break
             else:
                 order.append(stack.pop()[0])
@@ -152,6 +157,3 @@ class Layout:
                 if not can_refill(self.nodes[ref]):
                     replaced.add(ref)
         return holders
-
-    def _values_among(self, refs: Sequence[int]) -> list[int]:
-        return [ref for ref in refs if ref >= 0 and not self.nodes[ref].kind.identity]

@@ -21,9 +21,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxweave._core.levels import Reference
-from jaxweave._core.statics import NotStaticError, Same, fingerprint
-from jaxweave._graph.callables import CALLABLE_TYPES, holds_references
+from jaxweave._core.holdings import INERT, Holdings, is_reference
+from jaxweave._core.statics import NotStaticError, Same, Static, fingerprint
 from jaxweave._graph.flatten import Graph
 from jaxweave._graph.graphdef import GraphDef
 from jaxweave._graph.kinds import ARRAY, DICT, LIST, OBJECT, STATE, TUPLE, VARIABLE, Branch, Kind, kind_of
@@ -178,6 +177,4 @@ class Pattern:
 
 
 def _captures_module(static: Any) -> bool:
-    if type(static) is Same:
-        return isinstance(static.value, Reference)
-    return type(static) in CALLABLE_TYPES and holds_references(static)
+    return type(static) not in INERT and type(static) is not Static and any(map(is_reference, Holdings([static])))

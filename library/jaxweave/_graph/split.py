@@ -9,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxweave._core.compat import ARRAY_TYPES, graph_mode
+from jaxweave._core.copying import copy_statics
 from jaxweave._core.filters import Filter, partition
 from jaxweave._core.state import State, nest, one_or_all
-from jaxweave._core.variable import MISSING, Variable, raw
+from jaxweave._core.variable import MISSING, Variable, hooked, raw
 from jaxweave._graph.build import assemble, build, new_pool, put_leaves
 from jaxweave._graph.flatten import flatten
 from jaxweave._graph.graphdef import GraphDef
@@ -68,6 +69,8 @@ def merge(graphdef: GraphDef[A], /, *states: Any, copy: bool = False) -> A:
                 raise StructureError(f"{layout.describe(ref)} is given twice. To let the last win, use merge_state.")
             if isinstance(leaf, Variable):
                 pool[ref] = leaf.replace() if copy else leaf
+                if leaf._metadata and (metadata := hooked(leaf._metadata)) is not leaf._metadata:
+                    pool[ref] = leaf.from_metadata(leaf._value, dict(metadata))  # It was computed from a gradient.
             else:
                 put_leaves(layout, pool, [(ref, leaf)])
     if missing := [ref for ref in layout.leaves if pool[ref] is MISSING]:
@@ -88,11 +91,17 @@ def clone(node: A, variables: bool = True, *, arrays: bool = False) -> A:
     """
     if arrays and not variables:
         raise ValueError("clone cannot copy arrays while it shares the Variables. Set variables=True.")
-    if not variables:
-        return merge(*split(node))
     graph = flatten(node)
-    root: A = build(graph.graphdef, [copy_value(value, arrays) for value in graph.values()]).root
+    graphdef: GraphDef[A] = _with_own_statics(graph.graphdef)
+    if not variables:
+        return merge(graphdef, nest(graph.items()))
+    root: A = build(graphdef, [copy_value(value, arrays) for value in graph.values()]).root
     return root
+
+
+def _with_own_statics(graphdef: GraphDef[A]) -> GraphDef[A]:
+    copies = dict(zip(graphdef.volatile, copy_statics([graphdef.statics[k] for k in graphdef.volatile]), strict=True))
+    return graphdef.with_statics([copies.get(k, static) for k, static in enumerate(graphdef.statics)])
 
 
 def copy_value(value: Any, arrays: bool = False) -> Any:

@@ -12,7 +12,7 @@ from jaxweave._core.filters import Filter, to_predicate
 from jaxweave._core.paths import Path, spell
 from jaxweave._core.variable import MISSING
 from jaxweave._graph.iterate import post_order
-from jaxweave._training.rngs import RngStream, Seed, Shape, as_key
+from jaxweave._training.rngs import Rngs, RngStream, Seed, Shape
 
 F = TypeVar("F", bound=Callable[..., Any])
 Policy = Callable[[Path, jax.Array, tuple[int, ...]], jax.Array]
@@ -103,12 +103,14 @@ def reseed(
 ) -> None:
     """Restarts the streams with these names from new seeds: `reseed(model, dropout=42)`.
 
+    Streams of one name draw their keys from the seed in turn, so two Dropouts keep different masks.
     For a stream with many keys, `policy` is "match_shape", or a function of the path, the new key and the shape.
     """
     choose = policy if callable(policy) else {"scalars_only": _scalars_only, "match_shape": _match_shape}.get(policy)
     if choose is None:
         raise ValueError(f"reseed: policy is 'scalars_only', 'match_shape' or a function, not {policy!r}.")
     named = [(path, stream) for path, stream in _streams(node) if stream.tag in stream_keys]
-    keys = [choose(path, as_key(stream_keys[stream.tag]), stream.key.shape) for path, stream in named]
+    sources = Rngs(**stream_keys)
+    keys = [choose(path, sources[stream.tag](), stream.key.shape) for path, stream in named]
     for (_, stream), key in zip(named, keys, strict=True):
         _restart(stream, key)

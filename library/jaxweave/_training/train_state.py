@@ -52,6 +52,8 @@ class TrainState(_Record, Generic[M]):
 
     def apply_gradients(self, grads: State, **kwargs: Any) -> Self:
         """The state after one step. Keywords replace other fields."""
+        # With the metadata of the parameters, the optimizer's state keeps one structure from step to step.
+        grads = jax.tree.map(lambda _, grad: grad, self.params, grads)
         updates, opt_state = self.tx.update(grads, self.opt_state, self.params)
         return self.replace(
             params=apply_updates(self.params, updates), opt_state=opt_state, step=self.step + 1, **kwargs

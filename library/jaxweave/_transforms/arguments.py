@@ -2,9 +2,12 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+import itertools
+import types
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
+from jaxweave._core.holdings import LIMIT, is_reference
 from jaxweave._core.levels import HOME, Reference, current_level
 from jaxweave._core.statics import NotStaticError, Static
 from jaxweave._graph.flatten import Graph, flatten
@@ -53,6 +56,24 @@ def wraps(name: str, fun: Callable[..., Any]) -> Callable[[F], F]:
     return functools.wraps(fun, updated=())  # type: ignore[return-value]
 
 
+def wrapped_modules(fun: Any) -> list[Any]:
+    """The Modules that `fun` is, through any transforms, or that it is a partial of. Those it closes over are not."""
+    found, seen = [fun], {id(fun)}
+    for value in itertools.islice(found, LIMIT):
+        parts: Iterable[Any] = ()
+        if isinstance(value, functools.partial):
+            parts = value.func, *value.args, *value.keywords.values()
+        elif type(value) is types.MethodType:
+            parts = [value.__self__]
+        elif type(value) in (tuple, list, dict):
+            parts = value.values() if type(value) is dict else value
+        elif callable(value) and not is_reference(value):
+            parts = [getattr(value, "__dict__", {}).get("__wrapped__")]
+        found += {id(part): part for part in parts if id(part) not in seen}.values()
+        seen.update(map(id, parts))
+    return list(filter(is_reference, found))
+
+
 def as_tuple(value: Any) -> tuple[Any, ...]:
     """Reads an option that takes nothing, one item or several."""
     if value is None:
@@ -68,18 +89,48 @@ def position(name: str, argnum: int, args: tuple[Any, ...]) -> int:
 
 
 def positional(
-    fun: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], count: int
+    fun: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], count: int, *, hide_defaults: bool = False
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """Moves keyword arguments and defaults into their positions, until `count` positions are filled."""
     if len(args) >= count:
         return args, kwargs
     kwargs = dict(kwargs)
     for parameter in positional_parameters(fun)[len(args) : count]:
+        is_default = parameter.name not in kwargs
         value = kwargs.pop(parameter.name, parameter.default)
         if value is parameter.empty:
             break
-        args = (*args, value)
+        args = (*args, hide(value, parameter.name) if is_default and hide_defaults else value)
     return args, kwargs
+
+
+def numbered(
+    fun: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], argnums: Collection[int]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """`positional`, so far that `argnums` find their arguments. The last is the last that is given, in either way."""
+    count = max(argnums, default=-1) + 1
+    return positional(fun, args, kwargs, max(count, given_count(fun, kwargs)) if min(argnums, default=0) < 0 else count)
+
+
+def given_count(fun: Callable[..., Any], kwargs: Collection[str]) -> int:
+    """How many positions it takes to reach the last one that is passed by keyword."""
+    parameters = positional_parameters(fun) if kwargs else []
+    return max((number for number, each in enumerate(parameters, 1) if each.name in kwargs), default=0)
+
+
+def check_selection(option: str, fun: Callable[..., Any], numbers: Iterable[int], names: Iterable[str] = ()) -> None:
+    """Refuses positions and names that no call of `fun` could have."""
+    try:
+        parameters = inspect.signature(fun).parameters
+    except (TypeError, ValueError):  # Some built-in functions do not tell.
+        return
+    kinds, count = {each.kind for each in parameters.values()}, len(positional_parameters(fun))
+    for number in () if inspect.Parameter.VAR_POSITIONAL in kinds else numbers:
+        if not -count <= number < count:
+            raise ValueError(f"{option} refers to argument {number}, but the function takes {count} by position.")
+    for name in () if inspect.Parameter.VAR_KEYWORD in kinds else names:
+        if name not in parameters:
+            raise ValueError(f"{option} refers to {name!r}, but the function's arguments are {list(parameters)}.")
 
 
 def positional_parameters(fun: Callable[..., Any]) -> list[inspect.Parameter]:

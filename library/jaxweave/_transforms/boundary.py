@@ -14,7 +14,7 @@ import jax
 
 from jaxweave._graph.flatten import Graph
 from jaxweave._graph.layout import Layout
-from jaxweave._transforms.arguments import Arguments, enter, positional, positional_parameters
+from jaxweave._transforms.arguments import Arguments, enter, given_count, positional
 from jaxweave._transforms.changes import Changes
 from jaxweave._transforms.scope import Outcome, Scope
 from jaxweave._transforms.specs import (
@@ -103,9 +103,8 @@ class Boundary:
         """Gives an argument the spec of its position, even if it is passed by keyword."""
         if type(self.inputs) in (tuple, list):
             return positional(fun, args, kwargs, len(self.inputs))
-        parameters = positional_parameters(fun) if kwargs and not self.optional else []
-        count = max((number for number, each in enumerate(parameters, 1) if each.name in kwargs), default=0)
-        return positional(fun, args, kwargs, count)
+        # One spec for all the arguments does not extend to a default that the caller left alone.
+        return positional(fun, args, kwargs, 0 if self.optional else given_count(fun, kwargs), hide_defaults=True)
 
     def prefix(self, count: int) -> Arguments:
         return Arguments(per_argument(f"{self.name}: in_{self.option}", self.inputs, count), self.keywords)

@@ -1,12 +1,12 @@
 """Replays what a function did to a copy of its arguments on the caller's own objects."""
 
 import collections
-import copy
 from collections.abc import Sequence
 from typing import Any
 
 import jax
 
+from jaxweave._core.copying import copy_statics
 from jaxweave._core.variable import MISSING, raw, store_metadata, store_value
 from jaxweave._graph.build import assemble, put_leaves
 from jaxweave._graph.flatten import Graph
@@ -45,8 +45,8 @@ class Changes:
         self._assembled = [ref for ref in layout.order if ref in new or ref in outcome.edited]
         self._statics = {ref: graphdef.statics[~ref] for ref in new if ref < 0}
         # Each call must get a set or a config of its own, as it would from running the function.
-        self._copied = [~k for k in graphdef.volatile if reused and ~k in new and not _is_hashable(graphdef.statics[k])]
-        self._statics |= {ref: copy.copy(self._statics[ref]) for ref in self._copied}
+        self._copied = [~k for k in graphdef.volatile if reused and ~k in new]
+        self._statics |= self._copies()
 
     def values(self, outcome: Outcome) -> list[Any]:
         """What `apply` needs, taken from the inside."""
@@ -64,8 +64,8 @@ class Changes:
             self._check_unshared(caller, pool)
         if self._written:
             collections.deque(map(store_value, map(caller.pool.__getitem__, self._written), values), maxlen=0)
-        for ref in self._copied:
-            pool[ref] = copy.copy(pool[ref])
+        if self._copied:
+            pool.update(self._copies())
         for ref in self._relabelled:
             aux = self._layout.nodes[ref].aux
             store_metadata(pool[ref], () if aux is None else pool[aux])
@@ -74,6 +74,9 @@ class Changes:
         if self._assembled:
             assemble(self._layout, pool, self._assembled)
         return [pool[ref] for ref in self._results]
+
+    def _copies(self) -> dict[int, Any]:
+        return dict(zip(self._copied, copy_statics([self._statics[ref] for ref in self._copied]), strict=True))
 
     def _check_unshared(self, caller: Graph, pool: Any) -> None:
         """A container of arrays that was passed twice may have been traced as two, which an edit would reveal."""
@@ -89,7 +92,3 @@ class Changes:
 class _SparsePool(dict[int, Any]):
     def __missing__(self, ref: int) -> Any:
         return MISSING
-
-
-def _is_hashable(value: Any) -> bool:
-    return type(value).__hash__ is not None

@@ -10,6 +10,7 @@ from jaxweave._graph.build import build
 from jaxweave._graph.flatten import flatten
 from jaxweave._transforms.arguments import Arguments, invoke, wraps
 from jaxweave._transforms.boundary import Labelled
+from jaxweave._transforms.escapes import Escapes
 
 R = TypeVar("R")
 
@@ -21,7 +22,10 @@ def eval_shape(f: Callable[..., R], *args: Any, **kwargs: Any) -> R:
     graph = flatten(Arguments(args, kwargs), arguments=True)
 
     def traced(inputs: Labelled) -> tuple[Any, Labelled]:
-        result = flatten(invoke(f, build(graph.graphdef, inputs.values).root), arguments=True)
+        inside = build(graph.graphdef, inputs.values)
+        escapes = Escapes("eval_shape", inside)
+        result = flatten(invoke(f, inside.root), arguments=True)
+        escapes.check_tracers(result.graphdef)
         return result.graphdef, Labelled.everything(result)
 
     graphdef, shapes = jax.eval_shape(traced, Labelled.everything(graph))

@@ -10,7 +10,7 @@ from jaxweave._core.compat import graph_mode
 from jaxweave._core.operators import unwrap
 from jaxweave._core.variable import Param
 from jaxweave._graph.flatten import Graph
-from jaxweave._transforms.arguments import as_tuple, enter, position, positional, wraps
+from jaxweave._transforms.arguments import as_tuple, enter, numbered, position, wraps
 from jaxweave._transforms.boundary import Labelled
 from jaxweave._transforms.changes import Changes
 from jaxweave._transforms.scope import Scope
@@ -41,7 +41,7 @@ def _differentiate(name: str, f: Callable[..., Any], argnums: Argnums, has_aux: 
     numbers = [each.argnum if isinstance(each, DiffState) else each for each in wanted]
 
     def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
-        args, kwargs = positional(f, args, kwargs, max(numbers, default=0) + 1)
+        args, kwargs = numbered(f, args, kwargs, numbers)
         targets = {position(name, number, args): each for number, each in zip(numbers, wanted, strict=True)}
         if len(targets) < len(wanted):
             raise ValueError(f"{name}: argnums {argnums} repeats an argument. Name it once, with a tuple of filters.")

@@ -13,7 +13,8 @@ from jaxweave._transforms.arguments import Arguments, enter
 from jaxweave._transforms.boundary import Boundary, Labelled
 from jaxweave._transforms.changes import Changes
 from jaxweave._transforms.scope import Outcome, Scope
-from jaxweave._transforms.specs import Carry, anchors, distinct_specs, require
+from jaxweave._transforms.specs import Carry, StateAxes, anchors, distinct_specs, require
+from jaxweave._transforms.unsliced import Unsliced, unsliced
 from jaxweave.errors import StructureError
 
 
@@ -92,8 +93,9 @@ class Loop:
         starts = layout.nodes[layout.children[0]["args"]].children
         for arg, start, prefix in zip(args, starts, self._prefix.args, strict=True):
             below = anchors(f"{self.name}: in_axes", layout, start, prefix)
-            whole = (scope.graph.pool[ref] for ref, spec in below if not _slices(spec))
-            parts.append(tuple(whole) if _slices(prefix) else arg)
+            # A prefix that is one spec keeps the argument's own path, for the messages.
+            rests = (_recurs(scope.graph.pool[ref], spec) for ref, spec in below)
+            parts.append(arg if not _slices(prefix) else next(rests) if _is_one_spec(prefix) else tuple(rests))
         return flatten(Arguments(tuple(parts), scope.arguments.kwargs), arguments=True, share=False)
 
     def _replaced(self, scope: Scope, before: Graph, after: Graph) -> set[int]:
@@ -106,7 +108,7 @@ class Loop:
         replaced: set[int] = set()
         for ref, node in enumerate(before.layout.nodes):
             old, new = before.pool[ref], after.pool[ref]
-            if old is new or not node.kind.identity:
+            if old is new or not node.kind.identity or node.cls is Unsliced:
                 continue
             if (isinstance(new, Reference) and id(new) in scope.refs) or (self._same_modules and node.kind is OBJECT):
                 raise StructureError(
@@ -150,6 +152,16 @@ class Loop:
 def _read_only(value: Any) -> Any:
     """A broadcast NumPy array reaches the body as it is, where a write in place would happen once for all steps."""
     return np.broadcast_to(value, value.shape) if isinstance(value, np.ndarray) else value
+
+
+def _recurs(value: Any, spec: Any) -> Any:
+    if not _slices(spec):
+        return value
+    return None if all(isinstance(each, int) for each in distinct_specs(spec)) else unsliced(value, spec)
+
+
+def _is_one_spec(prefix: Any) -> bool:
+    return isinstance(prefix, int | StateAxes)
 
 
 def _slices(prefix: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 
 from jaxweave._core.compat import graph_mode
-from jaxweave._transforms.arguments import as_tuple, hide_at, positional, wraps
+from jaxweave._transforms.arguments import as_tuple, check_selection, hide_at, numbered, wraps
 from jaxweave._transforms.boundary import cross_plainly
 
 
@@ -24,9 +24,11 @@ def remat(
     transform = functools.partial(jax.checkpoint, prevent_cse=prevent_cse, policy=policy)
 
     def decorate(f: Callable[..., Any]) -> Callable[..., Any]:
+        check_selection("remat: static_argnums", f, static)
+
         @wraps("remat", f)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            args, kwargs = positional(f, args, kwargs, max(static, default=-1) + 1)
+            args, kwargs = numbered(f, args, kwargs, static)
             return cross_plainly("remat", transform, f, hide_at(args, static), kwargs)
 
         return wrapper

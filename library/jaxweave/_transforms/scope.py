@@ -13,10 +13,11 @@ from jaxweave._core.statics import fingerprint
 from jaxweave._graph.build import build
 from jaxweave._graph.flatten import Graph, flatten, is_plain_data
 from jaxweave._graph.graphdef import GraphDef
-from jaxweave._graph.kinds import FROZEN_PYTREE, PYTREE, VARIABLE, Branch
+from jaxweave._graph.kinds import FROZEN_PYTREE, PARTIAL, PYTREE, VARIABLE, Branch
 from jaxweave._graph.layout import Layout, Node
 from jaxweave._graph.split import copy_value
 from jaxweave._transforms.arguments import Arguments, invoke
+from jaxweave._transforms.escapes import Escapes
 from jaxweave.errors import StructureError, TraceContextError
 
 
@@ -59,6 +60,7 @@ class Scope:
         self.refs = {id(pool[ref]): ref for ref, node in enumerate(nodes) if node.kind.identity}
         self._values = {ref: _flat(pool[ref]._value) for ref in graphdef.layout.variables}
         self._pytrees = {ref: self._inside(pool[ref]) for ref, node in enumerate(nodes) if node.kind in _PYTREES}
+        self._escapes = Escapes(name, self.graph)
 
     def run(self, fun: Any) -> Any:
         return invoke(fun, self.arguments)
@@ -66,6 +68,7 @@ class Scope:
     def changes(self) -> tuple[set[int], set[int]]:
         """The Variables that were written and the nodes that were edited, as refs into the arguments."""
         self._check_statics()
+        self._escapes.check_closures()
         pool = self.graph.pool
         written = {ref for ref, before in self._values.items() if not _same(before, _flat(pool[ref]._value))}
         return written, {ref for ref in self.refs.values() if self._is_edited(ref)}
@@ -93,6 +96,7 @@ class Scope:
             graph, origins = self._survey(
                 root._replace(unreachable=tuple(self.graph.pool[ref] for ref in lost)), forget
             )
+        self._escapes.check_tracers(graph.graphdef)
         outcome = Outcome(
             graph,
             self.graph.layout,
@@ -157,7 +161,7 @@ class Scope:
         if node.kind in _PYTREES:
             if _same(self._pytrees[ref], self._inside(value)):
                 return False
-            if node.kind is FROZEN_PYTREE:
+            if not node.kind.mutable:
                 raise StructureError(
                     f"{self.name}: the {node.cls.__name__} at {layout.describe(ref)} was edited in place, which cannot "
                     "be replayed. Make a new one instead."
@@ -192,7 +196,7 @@ class Scope:
                 )
 
 
-_PYTREES = (PYTREE, FROZEN_PYTREE)
+_PYTREES = (PYTREE, FROZEN_PYTREE, PARTIAL)
 
 
 def _can_refill(node: Node) -> bool:

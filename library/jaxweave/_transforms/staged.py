@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
+import functools
+import operator
 import types
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 
-from jaxweave._core.levels import Reference
+from jaxweave._core.holdings import is_reference
 from jaxweave._core.statics import Static
+from jaxweave._core.wrapper import Wrapper
 from jaxweave._graph.flatten import Graph
 from jaxweave._graph.graphdef import GraphDef
 from jaxweave._graph.kinds import OBJECT, VARIABLE
 from jaxweave._graph.layout import Layout
 from jaxweave._graph.match import Pattern
-from jaxweave._transforms.arguments import Arguments, check_not_captured, enter, hide, hide_at, wraps
+from jaxweave._transforms.arguments import (
+    Arguments,
+    check_not_captured,
+    check_selection,
+    enter,
+    given_count,
+    hide,
+    hide_at,
+    positional,
+    wrapped_modules,
+    wraps,
+)
 from jaxweave._transforms.boundary import Boundary, Grouping, Receipt
 from jaxweave._transforms.scope import Scope
 from jaxweave._transforms.specs import depends_on_values
@@ -67,7 +82,7 @@ class Prepared(NamedTuple):
     donated: tuple[Sequence[Any], ...]
 
 
-class Staged:
+class Staged(Wrapper):
     """A function that JAX compiles as `(plan, kept groups, donated groups) -> (receipt, groups)`."""
 
     def __init__(
@@ -79,12 +94,14 @@ class Staged:
         donated: Selection,
     ) -> None:
         wraps(boundary.name, fun)(self)
-        self.fun = fun
+        check_selection(f"{boundary.name}: a static argument", fun, static.numbers, static.names)
+        check_selection(f"{boundary.name}: a donated argument", fun, donated.numbers, donated.names)
         self._boundary, self._static, self._donated = boundary, static, donated
+        self._from_the_end = any(number < 0 for number in (*static.numbers, *donated.numbers))
         self._specs = specs = boundary.specs()
         self._share = share = boundary.optional and specs == (None,) and not donated
         self._replan = depends_on_values(boundary.inputs)
-        self._is_module = isinstance(fun, Reference)
+        self._is_module = bool(wrapped_modules(fun))
         # Replaced as a whole and never edited, so threads need no lock.
         self._recent: tuple[tuple[Pattern, Plan], ...] = ()
         self._body = body = _call_module if self._is_module else fun
@@ -101,6 +118,15 @@ class Staged:
 
         traced.__name__ = traced.__qualname__ = getattr(fun, "__name__", type(fun).__name__)
         self._compiled = transform(traced, specs)
+        if self._is_module:  # Then nothing of the function is compiled in, and it can be exchanged.
+            del vars(self)["__wrapped__"]
+            self._blank = copy.copy(self)
+        self._take(fun)
+
+    def _take(self, fun: Callable[..., Any]) -> None:
+        super()._take(fun)
+        # Beside the Modules that it wraps, a function is rebuilt around their copies as a stored one is.
+        self._passed = fun if is_reference(fun) else (functools.partial(operator.call, fun), *wrapped_modules(fun))
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -117,11 +143,13 @@ class Staged:
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Prepared:
         if kwargs and not self._static:
             args, kwargs = self._boundary.positional(self.fun, args, kwargs)
+        if kwargs and self._from_the_end:
+            args, kwargs = positional(self.fun, args, kwargs, given_count(self.fun, kwargs))
         if self._static:
             args = hide_at(args, self._static.numbers)
             kwargs = {key: hide(arg, key) if key in self._static.names else arg for key, arg in kwargs.items()}
         if self._is_module:
-            kwargs = {**kwargs, _SELF: self.fun}
+            kwargs = {**kwargs, _SELF: self._passed}
         graph, values, plan = self._recognise(Arguments(args, kwargs)) or self._learn(args, kwargs)
         groups, count = plan.grouping.deal(values), len(self._specs)
         return Prepared(graph, values, plan, groups[:count], groups[count:])
@@ -189,4 +217,5 @@ class Staged:
 
 def _call_module(*args: Any, **kwargs: Any) -> Any:
     """A Module that is itself the function is passed like an argument, so that its state is not frozen."""
-    return kwargs.pop(_SELF)(*args, **kwargs)
+    passed = kwargs.pop(_SELF)
+    return (passed[0] if type(passed) is tuple else passed)(*args, **kwargs)
