@@ -137,6 +137,19 @@ def test_a_function_over_a_module_from_elsewhere_stays_a_closure():
     assert nnx.grad(lambda m: m.layer(m.f(m.g(1.0))))(model).layer.w[...] == 4
 
 
+def test_a_model_with_a_closure_may_be_a_global_of_its_script(monkeypatch):
+    model = storing(FOLLOWED["list"])
+    monkeypatch.setitem(globals(), "MODEL", model)
+    assert nnx.grad(lambda m: m.f(3.0))(model).layer.w[...] == 3
+
+
+def test_a_partial_may_own_its_module_and_its_arrays():
+    model = Box(f=jax.tree_util.Partial(Scale(), x=jnp.array(3.0)))
+    assert nnx.grad(lambda m: m.f())(model).f.func.w[...] == 3
+    nnx.update(model, {"f": {"x": jnp.array(4.0)}})
+    assert nnx.jit(lambda m: m.f())(model) == 8
+
+
 def test_a_part_of_a_model_is_followed_through_its_parent():
     parent = Box(child=Box(layer=Scale()), k=param(3))
     parent.child.f = lambda x: parent.child.layer(x) * parent.k

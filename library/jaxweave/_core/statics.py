@@ -36,7 +36,7 @@ class Same:
         return id(self.value)
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is Same and other.value is self.value
+        return isinstance(other, Same) and other.value is self.value
 
 
 class Static:

@@ -12,7 +12,7 @@ from typing import Any
 
 import jax
 
-from jaxweave._core.holdings import Holdings, cell_contents, is_reference
+from jaxweave._core.holdings import Holdings, Sealed, cell_contents, is_reference
 from jaxweave._core.paths import Key
 from jaxweave._core.statics import Same, Static
 from jaxweave._core.wrapper import Wrapper
@@ -20,6 +20,12 @@ from jaxweave._graph.kinds import PYTREE, Branch, Contents, kind_of
 
 _PARTIALS = (functools.partial, jax.tree_util.Partial)
 _CALLABLES = frozenset({types.FunctionType, types.MethodType, *_PARTIALS})
+
+
+class _Source(Same, Sealed):
+    """The globals of a function. A script's model is among them, yet the function does not hold it."""
+
+    __slots__ = ()
 
 
 class _Captured(Branch):
@@ -35,7 +41,7 @@ class _Captured(Branch):
             aux, held = tuple(node.keywords), [node.func, *node.args, *node.keywords.values()]
         elif cls is types.FunctionType:
             cells, keywords, attributes = node.__closure__ or (), node.__kwdefaults__ or {}, vars(node)
-            code = Same(node.__code__), Same(node.__globals__), node.__name__
+            code = Same(node.__code__), _Source(node.__globals__), node.__name__
             aux = *code, len(cells), tuple(keywords), tuple(attributes)
             held = [*cells, *keywords.values(), *attributes.values(), *(node.__defaults__ or ())]
         elif issubclass(cls, Wrapper):

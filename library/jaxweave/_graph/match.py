@@ -144,18 +144,19 @@ class Pattern:
         self._expected = [static.value if type(static) is Same else static for static in graphdef.statics]
         for position in graphdef.volatile:
             self._expected[position] = object()
-        # Whether a captured Module is a node depends on the rest of the graph, which only `flatten` finds out.
-        self._usable = not any(map(_captures_module, {id(static): static for static in graphdef.statics}.values()))
+        # A function that holds a Module is a static only for as long as that Module is not in the graph.
+        statics = [static for static in graphdef.statics if type(static) not in INERT and type(static) is not Static]
+        self._strangers = frozenset(id(held) for held in Holdings(statics) if is_reference(held))
 
     def match(self, root: Any) -> tuple[Graph, list[Any]] | None:
         """The graph of `root` and the values of its leaves, if flattening it would give an equal GraphDef."""
-        if not self._usable:
-            return None
         layout = self.graphdef.layout
         matcher, positions = layout.cache.get(Pattern) or layout.cache.setdefault(Pattern, _compile(layout))
         if (found := matcher(root, self._expected)) is None:
             return None
         pool, values, same = found
+        if self._strangers and not self._strangers.isdisjoint(map(id, pool[: len(layout.nodes)])):
+            return None
         graphdef = self.graphdef if same else self._with_statics(pool, positions)
         return None if graphdef is None else (Graph(graphdef, pool), values)
 
@@ -174,7 +175,3 @@ class Pattern:
             if keys[id(value)] != self.graphdef.fingerprints[position]:
                 return None
         return self.graphdef.with_statics(statics)
-
-
-def _captures_module(static: Any) -> bool:
-    return type(static) not in INERT and type(static) is not Static and any(map(is_reference, Holdings([static])))

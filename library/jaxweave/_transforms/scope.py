@@ -13,7 +13,7 @@ from jaxweave._core.statics import fingerprint
 from jaxweave._graph.build import build
 from jaxweave._graph.flatten import Graph, flatten, is_plain_data
 from jaxweave._graph.graphdef import GraphDef
-from jaxweave._graph.kinds import FROZEN_PYTREE, PARTIAL, PYTREE, VARIABLE, Branch
+from jaxweave._graph.kinds import FROZEN_PYTREE, PYTREE, VARIABLE, Branch
 from jaxweave._graph.layout import Layout, Node
 from jaxweave._graph.split import copy_value
 from jaxweave._transforms.arguments import Arguments, invoke
@@ -161,7 +161,7 @@ class Scope:
         if node.kind in _PYTREES:
             if _same(self._pytrees[ref], self._inside(value)):
                 return False
-            if not node.kind.mutable:
+            if node.kind is FROZEN_PYTREE:
                 raise StructureError(
                     f"{self.name}: the {node.cls.__name__} at {layout.describe(ref)} was edited in place, which cannot "
                     "be replayed. Make a new one instead."
@@ -196,7 +196,7 @@ class Scope:
                 )
 
 
-_PYTREES = (PYTREE, FROZEN_PYTREE, PARTIAL)
+_PYTREES = (PYTREE, FROZEN_PYTREE)
 
 
 def _can_refill(node: Node) -> bool:
