@@ -1,6 +1,7 @@
 """The `syncs` section."""
 
 import re
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
@@ -105,6 +106,11 @@ class SyncRule(Section):
     replace: Annotated[tuple[Replacement, ...], BeforeValidator(listed)] = ()
     """For `replay`: text to change in upstream's files, in this order."""
     pull_request: PullRequestSettings = Field(default_factory=PullRequestSettings)
+
+    def names_branch(self, branch: str) -> bool:
+        """Whether it syncs into this branch of the fork, by `branch` or by a pattern in `ref`."""
+        ref = (self.ref or "").removeprefix("refs/").removeprefix("heads/")
+        return branch == self.branch or (is_pattern(ref) and fnmatchcase(branch, ref))
 
     @field_validator("upstream")
     @classmethod

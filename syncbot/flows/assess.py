@@ -8,8 +8,10 @@ from syncbot.errors import Exit
 from syncbot.flows.change import Change
 from syncbot.flows.coverage_diff import diff_coverage
 from syncbot.flows.findings import with_findings
-from syncbot.flows.project import Project
+from syncbot.flows.policy import POLICY_PATHS, fault_in
+from syncbot.flows.project import Fork, Project
 from syncbot.flows.trials import Evidence, Side, Trial, place
+from syncbot.git.peek import read_files
 from syncbot.git.repository import decode
 from syncbot.judge.triage import attribute
 from syncbot.judge.verdict import is_skipped, objections
@@ -38,7 +40,18 @@ def assess(project: Project, draft: Report, evidence: Evidence) -> Report:
         report = replace(report, scope="selected checks")
         report = report.noting(f"Only {len(project.jobs)} of {len(project.policy.jobs)} jobs were selected.")
     problems = objections(report) or tuple(_unproven_coverage(project, evidence))
+    problems += tuple(_broken_policy(project, draft.base_label, change))
     return replace(report, outcome=Outcome.FAILED if problems else Outcome.PASSED, problems=problems)
+
+
+def _broken_policy(project: Project, branch: str, change: Change) -> Iterator[Problem]:
+    """Once landed, rules that cannot be read would stop every run, even the one for their repair."""
+    if change.base is None or (isinstance(project, Fork) and branch != project.listing.default_branch):
+        return
+    before, after = (read_files(project.repository, commit, POLICY_PATHS) for commit in (change.base, change.head))
+    if before != after and (fault := fault_in(project.context, after)):
+        advice = fault.advice + " If the file is upstream's, add it to `keep`." * bool(change.upstream)
+        yield Problem(Exit.FAILED, f"syncbot could not run after this change. {fault.message}", advice.strip())
 
 
 def _unproven_coverage(project: Project, evidence: Evidence) -> Iterator[Problem]:

@@ -10,11 +10,11 @@ from syncbot.flows.assess import assess
 from syncbot.flows.change import Change
 from syncbot.flows.check import check
 from syncbot.flows.commands import read_commands
+from syncbot.flows.line import checked_mark
 from syncbot.flows.project import Fork
 from syncbot.flows.publish import is_sync_pull
 from syncbot.flows.pulls import (
     awaiting_approval,
-    checked_mark,
     open_pull,
     prepare_pull,
     publish_evidence,
@@ -94,7 +94,12 @@ def _due(fork: Fork, request: PullRequest, recent: Mapping[int, list[Comment]] |
         return None
     pull = vet(fork, request)
     is_answered = mark == checked_mark(request) or (mark == checked_mark(request, True) and not _may_run(fork, pull))
-    return pull if pull.commands.newest or not is_answered else None
+    if is_answered and not pull.commands.newest:
+        return None
+    if request.same_repository:
+        return pull
+    may_push = fork.host.pull_request(request.number).maintainer_can_modify
+    return replace(pull, request=replace(request, maintainer_can_modify=may_push))
 
 
 def _may_run(fork: Fork, pull: Pull) -> bool:

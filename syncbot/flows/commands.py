@@ -15,7 +15,8 @@ _COMMAND = re.compile(
     r"|(?:/syncbot[ \t]+approve|/ok to test)[ \t]+([0-9a-f]{40}))[ \t\r]*$",
     re.MULTILINE | re.IGNORECASE,
 )
-_FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
+# Code fences, which only one at least as long closes, and HTML comments.
+_NOT_SAID = re.compile(r"^[ \t]*(`{3,}+|~{3,}+).*?(?:^[ \t]*\1|\Z)|<!--.*?(?:-->|\Z)", re.MULTILINE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def read_commands(host: Host, comments: Sequence[Comment], acted_on: int, newest
     given = [
         (comment.id, verb.lower(), CommitId(commit.lower()))
         for comment in comments
-        for verb, commit in _COMMAND.findall(_FENCED.sub("", comment.body))
+        for verb, commit in _COMMAND.findall(_NOT_SAID.sub("", comment.body))
         if host.can_write(comment.author)
     ]
     new = [

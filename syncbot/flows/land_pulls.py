@@ -11,7 +11,7 @@ from syncbot.flows.commands import Commands
 from syncbot.flows.land import land, merge_on_host
 from syncbot.flows.land_message import merge_message, squash_message
 from syncbot.flows.land_tidy import finish_tidying, tidy
-from syncbot.flows.line import Hold, failed_before, hold_on, labelled, stacked_on
+from syncbot.flows.line import Hold, checked_mark, failed_before, hold_on, labelled, stacked_on
 from syncbot.flows.project import Fork, open_fork
 from syncbot.flows.pulls import prepare_pull, publish_evidence, publish_verdict
 from syncbot.flows.trials import Evidence
@@ -88,7 +88,11 @@ def _take(fork: Fork, number: int, examine: Examine, insist: bool) -> Report:
         raise Moved(f"{pull.name} changed during the checks.", "Run again.")
     if any(problem.exit is Exit.FAILED for problem in report.problems):
         return _refused(fork, pull, report)
-    return report if report.exit else _concluded(fork, pull, change, report)
+    report = report if report.exit else _concluded(fork, pull, change, report)
+    if report.outcome is not Outcome.LANDED:
+        fork.results.note_pull(number, waiting=request.head)
+    fork.save_results()
+    return report
 
 
 def _concluded(fork: Fork, pull: Pull, change: Change, report: Report) -> Report:
@@ -102,12 +106,8 @@ def _concluded(fork: Fork, pull: Pull, change: Change, report: Report) -> Report
             notice(fork, request, "Needs a person.", error.message)
         return report.ending_in(error)
     if has_landed:
-        report = replace(report, outcome=Outcome.LANDED, notes=(*report.notes, *tidy(fork, request)))
-    else:
-        fork.results.note_pull(request.number, waiting=request.head)
-        report = replace(report, outcome=Outcome.WAITING, next_step="It waits for the branch's required checks.")
-    fork.save_results()
-    return report
+        return replace(report, outcome=Outcome.LANDED, notes=(*report.notes, *tidy(fork, request)))
+    return replace(report, outcome=Outcome.WAITING, next_step="It waits for the branch's required checks.")
 
 
 def _land(fork: Fork, pull: Pull, change: Change) -> bool:
@@ -132,7 +132,7 @@ def _refused(fork: Fork, pull: Pull, report: Report) -> Report:
     cause = "It cannot be merged with" if report.blocker else "Its checks fail when it is merged with"
     reason = f"{cause} `{request.base_branch}`. Push a fix, or comment `/syncbot run` to try again."
     notice(fork, request, "Out of line.", reason)
-    fork.results.note_pull(request.number, refused=request.head, landing="")
+    fork.results.note_pull(request.number, refused=checked_mark(request), landing="")
     fork.save_results()
     return report
 

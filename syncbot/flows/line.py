@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from syncbot.flows.project import Fork
 from syncbot.flows.publish import is_sync_pull
 from syncbot.flows.trust import Pull, maintainers_reviews
+from syncbot.model.names import digest
 from syncbot.model.pulls import PullRequest
 
 
@@ -34,7 +35,7 @@ def hold_on(fork: Fork, request: PullRequest) -> Hold | None:
         return Hold("It is a draft.")
     if (below := stacked_on(fork, request)) and below.state == "open":
         return Hold(f"It is stacked on pull request {below.number}, which has to land first.")
-    reviews = maintainers_reviews(fork, request)
+    reviews = maintainers_reviews(fork, request, must_know=True)
     if any(review.state == "changes-requested" for review in reviews):
         return Hold("A maintainer has asked for changes.")
     if not reviews:
@@ -44,9 +45,14 @@ def hold_on(fork: Fork, request: PullRequest) -> Hold | None:
     return None
 
 
+def checked_mark(request: PullRequest, waiting: bool = False) -> str:
+    """What the results ref remembers of a pull request, so that each head is checked once for each target."""
+    return digest([request.head, request.base_branch, waiting])
+
+
 def failed_before(fork: Fork, pull: Pull) -> Hold | None:
     """Testing a red head again on every run would never end."""
-    if fork.context.retest or fork.results.pull(pull.request.number).refused != pull.request.head:
+    if fork.context.retest or fork.results.pull(pull.request.number).refused != checked_mark(pull.request):
         return None
     return Hold("This commit is out of line. Push a fix, or comment `/syncbot run` to try it again.")
 
@@ -63,8 +69,8 @@ def stacked_on(fork: Fork, request: PullRequest) -> PullRequest | None:
 
 
 def is_long_lived(fork: Fork, branch: str) -> bool:
-    named = (fork.listing.default_branch, *(rule.branch for rule in fork.policy.config.syncs))
-    return branch in named or fork.host.is_protected(branch)
+    is_synced = any(rule.names_branch(branch) for rule in fork.policy.config.syncs)
+    return branch == fork.listing.default_branch or is_synced or fork.host.is_protected(branch)
 
 
 def _has_label(fork: Fork, request: PullRequest) -> bool:

@@ -34,6 +34,25 @@ def read_policy(context: Context, files: Mapping[str, bytes], around: Surroundin
 
     A pull.yml holds only syncs, so it is read only by a run that knows the fork and gives `around`.
     """
+    policy, warnings = _read(context, files, around)
+    for warning in warnings:
+        context.progress.warn(warning)
+    return policy
+
+
+def fault_in(context: Context, files: Mapping[str, bytes]) -> BadInput | None:
+    """What would stop every run, were these the target branch's files.
+
+    A pull.yml is not read: it can name other repositories to fetch, and a change under test may not choose those.
+    """
+    try:
+        _read(context, files, None)
+    except BadInput as error:
+        return error
+    return None
+
+
+def _read(context: Context, files: Mapping[str, bytes], around: Surroundings | None) -> tuple[Policy, list[str]]:
     if context.config:
         given = _read_given(context)
         others = {path: data for path, data in files.items() if path not in (CONFIG_PATH, PULL_PATH)}
@@ -47,10 +66,8 @@ def read_policy(context: Context, files: Mapping[str, bytes], around: Surroundin
     if coverage is None and (path := next((path for path in CODECOV_PATHS if path in files), None)):
         coverage, more = read_codecov(files[path], path)
         warnings += more
-    for warning in warnings:
-        context.progress.warn(warning)
     jobs = tuple(replace(job, path_fixes=coverage.fixes if coverage else ()) for job in expand(config.jobs))
-    return Policy(config, jobs, coverage, files)
+    return Policy(config, jobs, coverage, files), warnings
 
 
 def _read_given(context: Context) -> bytes:

@@ -7,6 +7,7 @@ from syncbot.errors import BadInput, Exit, Unavailable
 from syncbot.flows.announce import announce, withdraw_stale
 from syncbot.flows.assess import assess
 from syncbot.flows.change import Change, proposed_change
+from syncbot.flows.line import checked_mark, is_long_lived
 from syncbot.flows.links import linked
 from syncbot.flows.project import Fork
 from syncbot.flows.trials import Evidence
@@ -14,8 +15,8 @@ from syncbot.flows.trust import Pull, Trust
 from syncbot.git.remote import Moved, Update, push
 from syncbot.git.repository import BOT_EMAIL
 from syncbot.hosts.locate import open_remote
+from syncbot.judge.coverage.rules import STATUS_CONTEXT
 from syncbot.model.history import CommitId
-from syncbot.model.names import digest
 from syncbot.model.pulls import PullRequest
 from syncbot.model.report import Outcome, Problem, Report
 from syncbot.model.sync import Blocker
@@ -45,6 +46,9 @@ def prepare_pull(fork: Fork, pull: Pull, earlier_base: CommitId | None = None) -
 def _takes_fixes(fork: Fork, pull: Pull, base: CommitId) -> bool:
     request = pull.request
     if request.head_remote is None or not (request.same_repository or request.maintainer_can_modify):
+        return False
+    if request.same_repository and is_long_lived(fork, request.head_branch):
+        # A pull request from main to a release branch must not put an unreviewed commit on main.
         return False
     if pull.commands.autofix:
         return True
@@ -81,7 +85,7 @@ def publish_evidence(fork: Fork, pull: Pull, evidence: Evidence) -> Report:
             return publish_verdict(fork, pull, unfixed.noting(note))
         # The host may take a moment to notice the push, so either head will do.
         return publish_verdict(fork, pull, report, evidence.change.tip)
-    return publish_verdict(fork, pull, report)
+    return publish_verdict(fork, pull, _with_coverage_from_elsewhere(fork, pull.request, report))
 
 
 def publish_verdict(fork: Fork, pull: Pull, report: Report, fixed: CommitId | None = None) -> Report:
@@ -107,13 +111,27 @@ def publish_verdict(fork: Fork, pull: Pull, report: Report, fixed: CommitId | No
     return report
 
 
-def checked_mark(request: PullRequest, waiting: bool = False) -> str:
-    """What the results ref remembers of a pull request, so that each head is checked once."""
-    return digest([request.head, request.base_branch, waiting])
+def _with_coverage_from_elsewhere(fork: Fork, request: PullRequest, report: Report) -> Report:
+    """Where no job measures it, the rules' verdict is the one that `syncbot coverage --pr` gave this head."""
+    if (
+        report.coverage
+        or report.problems
+        or fork.skips_jobs
+        or not (fork.policy.coverage and fork.policy.coverage.rules)
+    ):
+        return report
+    problems = tuple(
+        Problem(Exit.FAILED, f"{status.context} failed. {status.description}")
+        for status in fork.host.statuses(request.head)
+        if status.context.startswith(f"{STATUS_CONTEXT}/") and status.state == "failure"
+    )
+    return replace(report, outcome=Outcome.FAILED, problems=problems) if problems else report
 
 
 def _push_fixes(fork: Fork, request: PullRequest, fixed: CommitId) -> None:
     assert request.head_remote
+    if (state := fork.host.pull_request(request.number).state) != "open":
+        raise Unavailable(f"The pull request was {state} during the checks.")
     update = Update(f"refs/heads/{request.head_branch}", request.head, fixed)
     if request.same_repository:
         fork.push([update])

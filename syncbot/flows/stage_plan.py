@@ -64,7 +64,7 @@ class Planner:
                 self._add(fork, item)
                 continue
             self._add(fork, replace(item, change=self._hooked(fork, change)))
-            # One that the host would not merge last time must not hold up the rest.
+            # One that could not land last time must not hold up the rest.
             if fork.results.pull(request.number).waiting != request.head:
                 return
 

@@ -61,7 +61,8 @@ def _look(fork: Fork, sync: Sync) -> Report:
 
     fork.context.progress.say(f"{sync.name}: comparing with {sync.upstream_name}")
     report = draft_of(sync, prepare_sync(fork, sync))
-    next_step = f"Take them with `syncbot sync {sync.name}`." if report.candidate else ""
+    verb = "Take them" if report.advance and report.advance.taken else "Do so"
+    next_step = f"{verb} with `syncbot sync {sync.name}`." if report.candidate else ""
     return replace(report, problems=tuple(lost_patches(report.advance)), next_step=next_step)
 
 

@@ -54,9 +54,9 @@ def commands_on(fork: Fork, request: PullRequest, newest_comment: int | None = N
     return read_commands(fork.host, fork.host.comments(request.number), acted_on, newest_comment)
 
 
-def maintainers_reviews(fork: Fork, request: PullRequest) -> list[Review]:
-    reviews = fork.host.reviews(request.number)
-    return [review for review in reviews if review.author != request.author and fork.host.can_write(review.author)]
+def maintainers_reviews(fork: Fork, request: PullRequest, must_know: bool = False) -> list[Review]:
+    others = (review for review in fork.host.reviews(request.number) if review.author != request.author)
+    return [review for review in others if fork.host.can_write(review.author, must_know)]
 
 
 def as_commanded(fork: Fork, commands: Commands) -> Fork:

@@ -59,7 +59,11 @@ class Host(Protocol):
     def reviews(self, number: int) -> list[Review]:
         """Each reviewer's standing verdict."""
 
-    def can_write(self, login: str) -> bool: ...
+    def can_write(self, login: str, must_know: bool = False) -> bool:
+        """If the host will not say: false, or with `must_know` an error. Passing over an objection is not safe."""
+
+    def statuses(self, commit: CommitId) -> list[Status]:
+        """The newest of each context."""
 
     def set_statuses(self, commit: CommitId, statuses: Sequence[Status]) -> None: ...
 

@@ -62,8 +62,11 @@ class PlainGit:
     def reviews(self, number: int) -> list[Review]:
         return []
 
-    def can_write(self, login: str) -> bool:
+    def can_write(self, login: str, must_know: bool = False) -> bool:
         return False
+
+    def statuses(self, commit: CommitId) -> list[Status]:
+        return []
 
     def set_statuses(self, commit: CommitId, statuses: Sequence[Status]) -> None:
         pass

@@ -19,9 +19,12 @@ _LEAST_ROOM = 20_000
 
 
 def with_report(earlier: str | None, head: CommitId, report: Report) -> str:
-    """A new result also ends whatever notice there was."""
+    """A new result of the checks also ends whatever notice there was."""
     section: Section = "coverage" if report.scope == "coverage" else "checks"
-    others = {name: text for name, text in _kept(earlier, head).items() if name not in (section, "notice")}
+    others = {name: text for name, text in _kept(earlier, head).items() if name != section}
+    # Coverage alone says nothing of why the checks took it out of line.
+    if section == "checks" or "checks" not in others:
+        others.pop("notice", None)
     if (room := BODY_LIMIT - sum(map(size, others.values()))) < _LEAST_ROOM:
         others, room = {}, BODY_LIMIT
     base = report.candidate and report.candidate.base

@@ -44,6 +44,8 @@ def summary(report: Report) -> str:
         Outcome.WAITING: "not landed",
         Outcome.ERROR: "could not finish",
     }[report.outcome]
+    if report.outcome is Outcome.BEHIND and not taken + remaining:
+        text = f"has every commit of {report.upstream}, but a sync would still change it"
     if remaining and report.blocker and report.blocker.reason in _OBSTACLES:
         text += f", {remaining:,} {'waits' if remaining == 1 else 'wait'} behind {_OBSTACLES[report.blocker.reason]}"
     return text

@@ -59,11 +59,11 @@ class PullMemo:
     checked: str = ""
     """A digest of the head that was last checked."""
     refused: str = ""
-    """The head that `land` last took out of line."""
+    """A digest of the head that `land` last took out of line."""
     landing: str = ""
     """The head that `land` set out to land, until its branch has been tidied away."""
     waiting: str = ""
-    """The head that passed, and that the host would not merge yet."""
+    """The head that could not land through no fault of its own, and must not hold up the line."""
     command: int = 0
     """The id of the newest comment whose command was acted on."""
 

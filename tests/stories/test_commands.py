@@ -80,3 +80,14 @@ def test_an_older_heads_result_is_withdrawn_before_the_new_one_is_checked(fork, 
     [comment] = pull.comments
     assert "No result yet" in seen[0] and "passed" not in seen[0]
     assert head[:8] in comment.body and "Checks passed" in comment.body
+
+
+@pytest.mark.parametrize("text", ["<!--\n/syncbot run\n-->", "````md\n```\n/syncbot run\n```\n````"])
+def test_a_command_that_is_hidden_or_only_shown_is_not_given(fork, runs, hosted, hosted_bot, text):
+    fork.commit({"a": "1"}, branch="feature")
+    pull = hosted.open_pull("feature")
+    hosted_bot.check("--open-prs")
+    pull.say("maintainer", text)
+    assert (hosted_bot.check("--open-prs").json["checks"], runs()) == ([], 1)
+    pull.say("maintainer", f"{text}\n/syncbot run")
+    assert (hosted_bot.check("--open-prs").code, runs()) == (0, 2)

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.stories.test_stages import plan_and_run, publish
+from tests.stories.test_sync import STRIP
 
 CONFIG = ".github/syncbot.yml"
 JOB = "jobs: {unit: {run: test ! -e broken && ! (test -e oil && test -e water)}}\n"
@@ -208,3 +209,61 @@ def test_a_red_job_takes_it_out_of_line_even_while_a_gpu_is_missing(fork, bot, r
     pull = ready("feature", {"a": "1"})
     land(bot)
     assert "Out of line" in pull.comments[0].body
+
+
+@pytest.mark.parametrize(
+    "files", [{CONFIG: "jobz: 1"}, {"codecov.yml": "coverage: {status: {patch: {default: {target: high}}}}"}]
+)
+def test_rules_that_cannot_be_read_do_not_land(bot, ready, files):
+    pull = ready("breaks", files)
+    ready("mends", {CONFIG: JOB + "sign-off: true\n"})
+
+    assert outcomes(land(bot)) == ["failed", "landed"]
+    assert "could not run after this change" in pull.comments[0].body
+
+
+@pytest.mark.parametrize(("hits", "outcome"), [(0, "failed"), (1, "landed")])
+def test_coverage_that_was_measured_elsewhere_counts(fork, hosted, bot, ready, tmp_path, hits, outcome):
+    fork.commit({"codecov.yml": "coverage: {status: {patch: {default: {target: 80%}}}}"})
+    pull = ready("feature", {"a.py": "a = 1\n"})
+    bot.cwd = hosted.clone(tmp_path / "checkout", "--branch=feature").path
+    (tmp_path / "lcov.info").write_text(f"SF:a.py\nDA:1,{hits}\nend_of_record\n")
+    measure = ("coverage", tmp_path / "lcov.info", "--base", "HEAD~1", "--pr", 1, *bot.options)
+    bot.run(*measure)
+
+    assert outcomes(land(bot)) == [outcome]
+    if not hits:
+        bot.run(*measure)
+        assert "Out of line" in pull.comments[0].body
+
+
+def test_an_objection_is_not_passed_over_for_want_of_its_authors_role(hosted, github, bot, ready):
+    pull = ready("feature", {"a": "1"})
+    hosted.review(pull, "acme", "CHANGES_REQUESTED")
+    github.fail("GET .*/collaborators/acme/", 403)
+
+    assert (land(bot).code, hosted.pulls[0].state) == (4, "open")
+
+
+def test_a_new_target_puts_a_pull_request_back_in_line(fork, bot, ready):
+    start = fork.tip()
+    fork.commit({"oil": "1"}, branch="other")
+    pull = ready("water", {"water": "1"}, base="other")
+    assert (outcomes(land(bot)), fork.tip()) == (["failed"], start)
+
+    pull.base = "main"
+
+    assert outcomes(land(bot)) == ["landed"]
+
+
+def test_in_stages_one_that_cannot_be_checked_does_not_hold_up_the_line(fork, hosted, bot, ready, tmp_path):
+    fork.commit({".pre-commit-config.yaml": STRIP.replace("sed -i s/x/y/", "./missing.sh")})
+    ready("unlucky", {"a.txt": "1"})
+    ready("next", {"b": "1"})
+
+    for number in range(2):
+        bot.out = tmp_path / f"run-{number}"
+        plan_and_run(bot, "--land")
+        publish(bot)
+
+    assert [pull.state for pull in hosted.pulls] == ["open", "merged"]

@@ -326,3 +326,12 @@ def test_a_sync_whose_jobs_were_all_skipped_says_so(upstream, bot):
 
     assert bot.sync().code == 0
     assert "Every job was skipped, so no test ran." in bot.report
+
+
+def test_status_does_not_call_a_fork_behind_that_only_a_reset_would_change(upstream, fork, bot):
+    fork.commit({"ours": "1"})
+    bot.configure(f"syncs: [{{upstream: {upstream.url}, strategy: reset}}]")
+
+    said = bot.run("status", *bot.options).stdout
+
+    assert "a sync would still change it" in said and "Do so with" in said

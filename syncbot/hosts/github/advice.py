@@ -16,7 +16,9 @@ PROTECTED_BRANCH = (
     "The branch is protected. Land through its pull request, which needs the `merge` or `squash` strategy, "
     "or let the bot bypass the rule in Settings > Rules or Settings > Branches."
 )
-MERGE_METHOD = "Allow that kind of merge in Settings > General > Pull Requests, or change the sync's `strategy`."
+MERGE_METHOD = (
+    "Allow that kind of merge in Settings > General > Pull Requests, or change `land.method` or the sync's `strategy`."
+)
 MERGE_QUEUE = "syncbot does not use merge queues. Queue the pull request yourself, or let the bot bypass the queue."
 ISSUES_OFF = "Forks start with issues off. Turn them on in Settings > General > Features."
 ARCHIVED = "The repository is archived. Unarchive it in Settings > General."

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 from urllib.parse import quote
 
+from syncbot.errors import Unavailable
 from syncbot.git.remote import Remote
 from syncbot.hosts.github import advice, merging
 from syncbot.hosts.github.api import Api, Json, Rejected
@@ -12,7 +13,7 @@ from syncbot.hosts.github.comments import Comments
 from syncbot.hosts.github.issues import Issues
 from syncbot.hosts.github.pulls import Pulls
 from syncbot.hosts.github.server import Server
-from syncbot.hosts.github.statuses import set_statuses
+from syncbot.hosts.github.statuses import set_statuses, standing
 from syncbot.model.history import CommitId
 from syncbot.model.pulls import Comment, Proposal, PullRequest, Review, Status
 
@@ -30,7 +31,7 @@ class GitHub:
         self._pulls = Pulls(api, server, slug)
         self._comments = Comments(api, self.path)
         self._issues = Issues(api, self.path)
-        self._writers: dict[str, bool] = {}
+        self._access: dict[str, bool | Rejected] = {}
 
     @cached_property
     def settings(self) -> Json:
@@ -92,18 +93,25 @@ class GitHub:
     def reviews(self, number: int) -> list[Review]:
         return self._pulls.reviews(number)
 
-    def can_write(self, login: str) -> bool:
-        if login not in self._writers:
-            self._writers[login] = bool(login) and self._permission(login) in ("write", "maintain", "admin", "owner")
-        return self._writers[login]
+    def can_write(self, login: str, must_know: bool = False) -> bool:
+        if login not in self._access:
+            self._access[login] = bool(login) and self._has_write_access(login)
+        if isinstance(answer := self._access[login], Rejected) and must_know:
+            raise Unavailable(f"Cannot tell whether {login} has write access: {answer.words}", answer.advice)
+        return answer is True
 
-    def _permission(self, login: str) -> str | None:
+    def _has_write_access(self, login: str) -> bool | Rejected:
         try:
-            return self.api.get(f"{self.path}/collaborators/{quote(login, safe='')}/permission").get("permission")
+            answer = self.api.get(f"{self.path}/collaborators/{quote(login, safe='')}/permission")
         except Rejected as error:
-            if error.status != 404:
-                self.api.warn(f"Cannot tell whether {login} has write access, so assuming not: {error.words}")
-            return None
+            if error.status == 404:
+                return False
+            self.api.warn(f"Cannot tell whether {login} has write access, so assuming not: {error.words}")
+            return error
+        return answer.get("permission") in ("write", "maintain", "admin", "owner")
+
+    def statuses(self, commit: CommitId) -> list[Status]:
+        return list(standing(self.api, self.path, commit).values())
 
     def set_statuses(self, commit: CommitId, statuses: Sequence[Status]) -> None:
         set_statuses(self.api, self.path, commit, statuses, self._run_url)

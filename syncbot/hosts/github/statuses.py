@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from syncbot.hosts.github.api import Api, Rejected
 from syncbot.hosts.github.text import fit_line
@@ -20,26 +21,25 @@ def set_statuses(api: Api, repo: str, commit: CommitId, statuses: Sequence[Statu
         # GitHub ignores case in a context, and a pass must not cover a failure of the same name.
         rival = wanted.get(status.context.lower(), status)
         wanted[status.context.lower()] = max(status, rival, key=lambda one: _BEST_TO_WORST.index(one.state))
-    standing = _standing(api, repo, commit) if wanted else {}
+    try:
+        present = standing(api, repo, commit) if wanted else {}
+    except Rejected:
+        present = {}
     for key, status in wanted.items():
         # A commit takes only 1,000 statuses a context, which an hourly rerun would reach in six weeks.
-        if standing.get(key) != (status.state, status.description):
+        if key not in present or replace(present[key], context=status.context) != status:
             body = {"state": status.state, "context": status.context, "description": status.description}
             api.send("POST", f"{repo}/statuses/{commit}", body | ({"target_url": link} if link else {}))
 
 
-def _standing(api: Api, repo: str, commit: CommitId) -> dict[str, tuple[str, str]]:
-    try:
-        listed = list(api.pages(f"{repo}/commits/{commit}/status", within="statuses"))
-    except Rejected:
-        return {}
-    return {
-        status.get("context", "").lower(): (
-            status.get("state") or status.get("status", ""),
-            status.get("description") or "",
-        )
-        for status in sorted(listed, key=lambda status: status.get("id", 0))
-    }
+def standing(api: Api, repo: str, commit: CommitId) -> dict[str, Status]:
+    """By context, in lower case."""
+    listed = sorted(api.pages(f"{repo}/commits/{commit}/status", within="statuses"), key=lambda each: each.get("id", 0))
+    statuses = (
+        Status(each.get("context", ""), each.get("state") or each.get("status", ""), each.get("description") or "")
+        for each in listed
+    )
+    return {status.context.lower(): status for status in statuses}
 
 
 def _within_limits(status: Status) -> Status:

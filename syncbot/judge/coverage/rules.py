@@ -10,6 +10,8 @@ from syncbot.model.pulls import Status
 _ADJUSTED_SLACK = Fraction(5, 1000)
 """Codecov's allowance, in points, once removed code is taken out of the base."""
 
+STATUS_CONTEXT = "syncbot/coverage"
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -36,7 +38,7 @@ class Ruling:
 
     @property
     def status(self) -> Status:
-        context = "/".join(filter(None, ("syncbot/coverage", self.rule.kind, self.rule.name)))
+        context = "/".join(filter(None, (STATUS_CONTEXT, self.rule.kind, self.rule.name)))
         note = "" if self.met or self.fails else " Informational only."
         return Status(context, "failure" if self.fails else "success", self.sentence + note)
 
