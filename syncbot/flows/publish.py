@@ -7,10 +7,10 @@ from syncbot.errors import SyncbotError
 from syncbot.flows.announce import announce, comment_on, notice
 from syncbot.flows.land import land
 from syncbot.flows.notice import clear_notice, raise_notice
-from syncbot.flows.prepare import draft_of
+from syncbot.flows.prepare import draft_of, prepare_sync
 from syncbot.flows.project import Fork
 from syncbot.flows.syncs import Sync, last_position, update_position
-from syncbot.git.remote import Update
+from syncbot.git.remote import Moved, Update
 from syncbot.git.repository import Damaged
 from syncbot.model.history import CommitId
 from syncbot.model.jobs import JobOutcome
@@ -131,12 +131,24 @@ def _tell_host(fork: Fork, sync: Sync, report: Report, known: PullRequest | None
     is_told = known and known.state == "open" and last_position(fork, sync).published == told
     if known and is_told and fork.host.has_comment(known.number):
         return _numbered(report, known), known
+    if fork.host.has_pull_requests and _has_landed_meanwhile(fork, sync, report):
+        raise Moved(f"Someone else has landed this sync on {sync.target.branch} meanwhile.", "Run again to confirm it.")
     pull = fork.host.propose(proposal) if base else None
     announce(fork, _numbered(report, pull), head, pull)
     clear_notice(fork, sync.name)
     if pull:
         update_position(fork, sync, published=told)
     return _numbered(report, pull), pull
+
+
+def _has_landed_meanwhile(fork: Fork, sync: Sync, report: Report) -> bool:
+    """After a squash the host would open a second pull request for the same commits."""
+    assert report.candidate and report.advance
+    fork.refresh()
+    if fork.listing.branch(sync.target.branch) == report.candidate.base:
+        return False
+    now = prepare_sync(fork, sync)
+    return now.candidate is None and now.advance.reached == report.advance.reached
 
 
 def _numbered(report: Report, pull: PullRequest | None) -> Report:
@@ -154,7 +166,13 @@ def _land(fork: Fork, sync: Sync, prepared: Prepared, report: Report, pull: Pull
     # Pinned to what was tested, whatever has been pushed to the branch since.
     through = replace(pull, head=report.candidate.head) if pull and not by_push_only else None
     method: Literal["merge", "squash"] = "squash" if sync.rule.strategy == "squash" else "merge"
-    if not land(fork, sync.target.branch, report.candidate, through, prepared.backups, method):
+    try:
+        has_landed = land(fork, sync.target.branch, report.candidate, through, prepared.backups, method)
+    except Moved:
+        if pull and _has_landed_meanwhile(fork, sync, report) and not fork.host.shows_as_merged(pull.number):
+            fork.host.close(pull.number)
+        raise
+    if not has_landed:
         return replace(report, next_step="It waits for the branch's required checks. A later run lands it.")
     return replace(report, outcome=Outcome.LANDED, next_step="")
 

@@ -1,6 +1,8 @@
 """Two bots at once."""
 
-from tests.faults.scenarios import ON_GITHUB, ON_PLAIN_GIT, each
+import pytest
+
+from tests.faults.scenarios import ON_GITHUB, ON_PLAIN_GIT, each, land_by_the_button
 from tests.faults.world import WRITE, finish
 
 
@@ -39,3 +41,17 @@ def test_both_start_together(scenario, campaign):
         for ran in runs:
             scenario.assert_orderly(ran)
     campaign.count("two bots at once")
+
+
+@each([land_by_the_button])
+@pytest.mark.parametrize(("moment", "states"), [("GET .*/pulls", ["merged"]), ("POST .*/pulls", ["merged", "closed"])])
+def test_a_sync_that_a_rival_has_landed_leaves_no_pull_request_open(scenario, moment, states):
+    """No look can rule out a landing just before the request that opens one, so that one is closed again."""
+    with scenario.world() as world:
+        rival = world.rival()
+        world.github.before(moment, lambda: finish(world.spawn(rival)))
+        with world.spawn() as first:
+            scenario.assert_orderly(finish(first))
+
+        assert [pull.state for pull in world.hosted.pulls] == states
+        world.assert_promises()

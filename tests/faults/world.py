@@ -111,7 +111,10 @@ class World:
         refs = {ref: self._history(ref) for ref in self.fork.refs() if ref != "refs/syncbot/results"}
         if not self.hosted:
             return refs
-        pulls = {f"#{pull.number}": self._page(pull) for pull in self.hosted.pulls}
+        # A bot that opens a pull request just as a rival's squash lands closes it again.
+        merged = {pull.head for pull in self.hosted.pulls if pull.state == "merged"}
+        standing = (pull for pull in self.hosted.pulls if pull.state != "closed" or pull.head not in merged)
+        pulls = {f"#{pull.number}": self._page(pull) for pull in standing}
         # Two bots may each open an issue, and either may be the one that is closed again.
         issues = [self._page(issue) for issue in self.hosted.issues if issue.state == "open"]
         statuses = {(status.commit, status.context): status.state for status in self.hosted.status_log}
