@@ -30,13 +30,13 @@ def prepare_sync(fork: Fork, sync: Sync, to: str | None = None) -> Prepared:
 def prepare_no_further(fork: Fork, sync: Sync, to: str | None) -> Prepared:
     """For a person's `--to`. A commit on the sync branch is always built on, and may already lie beyond it."""
     prepared = prepare_sync(fork, sync, to)
-    for last in prepared.advance.taken[-1:]:
-        if to and not fork.repository.is_ancestor(last.commit, _resolve(fork, sync, to)):
-            raise BadInput(
-                f"Cannot stop at {to}: {sync.proposal_branch} has a person's commit, and already holds upstream's"
-                f" {last.commit[:8]}.",
-                f"Give `--to {last.commit[:8]}`, or save that commit elsewhere and delete the branch.",
-            )
+    last = prepared.advance.taken[-1].commit if prepared.advance.taken else None
+    if to and last and not fork.repository.is_ancestor(last, _resolve(fork, sync, to)):
+        raise BadInput(
+            f"Cannot stop at {to}: {sync.proposal_branch} has a person's commit, and already holds upstream's"
+            f" {last[:8]}.",
+            f"Give `--to {last[:8]}`, or save that commit elsewhere and delete the branch.",
+        )
     return prepared
 
 

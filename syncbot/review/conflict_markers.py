@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from syncbot.git.diff import added_lines
 from syncbot.git.repository import Repository
+from syncbot.git.trees import is_binary
 from syncbot.model.findings import Finding
 from syncbot.model.history import FileChange
-from syncbot.review.contents import Contents, edits, is_binary
+from syncbot.review.contents import Contents, edits
 
 # Not the row of equals signs between the two sides, which also underlines headings.
 _MARKER = re.compile(rb"<{7} |>{7} ")

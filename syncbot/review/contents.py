@@ -46,8 +46,3 @@ def edits(files: Iterable[FileChange]) -> dict[Entry, FileChange]:
         for file in files
         if file.new and not file.new.is_submodule and not (file.old and file.old.object == file.new.object)
     }
-
-
-def is_binary(data: bytes) -> bool:
-    """By git's own test."""
-    return b"\0" in data[:8000]

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from syncbot.git.diff import added_lines
 from syncbot.git.repository import Repository, decode
+from syncbot.git.trees import is_binary
 from syncbot.model.findings import Finding
 from syncbot.model.history import FileChange
-from syncbot.review.contents import MAX_BYTES, Contents, edits, is_binary
+from syncbot.review.contents import MAX_BYTES, Contents, edits
 
 _SHOWN = 60
 # Unicode's default-ignorable code points, which draw nothing, and the line separators that few editors break at.

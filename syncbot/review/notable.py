@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from syncbot.git.trees import is_binary
 from syncbot.model.findings import Finding
 from syncbot.model.history import Entry, FileChange
-from syncbot.review.contents import Contents, is_binary
+from syncbot.review.contents import Contents
 
 LARGE_BYTES = 1 << 20
 # Nobody writes a text file this large by hand, so it is not worth reading to find out.

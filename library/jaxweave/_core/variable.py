@@ -252,7 +252,7 @@ def _written(old: Any, index: Any, value: Any) -> Any:
 
 def _register(cls: type[Variable[Any]]) -> None:
     key = jax.tree_util.GetAttrKey("value")
-    class_has_hooks = any(hasattr(cls, name) for name in _VALUE_HOOKS)
+    class_has_hooks = _has_value_hooks(cls, ())
 
     def flatten(variable: Variable[Any]) -> tuple[tuple[Any], Static | None]:
         metadata = variable._metadata

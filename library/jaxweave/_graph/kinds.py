@@ -141,7 +141,7 @@ class _Partial(Branch):
         return None, (*range(len(node.args)), *node.keywords, "func"), (*node.args, *node.keywords.values(), node.func)
 
     def empty(self, cls: type, level: object) -> Any:
-        return cls(NotImplementedError)
+        return cls(object)  # A Partial cannot be made without a callable. `fill` replaces it.
 
     def fill(self, node: Any, aux: Any, keys: Sequence[Key], values: list[Any]) -> None:
         keywords = dict(zip(keys, values, strict=True))

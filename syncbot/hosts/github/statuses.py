@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from syncbot.hosts.github.api import Api, Rejected
 from syncbot.hosts.github.text import fit_line
@@ -27,7 +26,8 @@ def set_statuses(api: Api, repo: str, commit: CommitId, statuses: Sequence[Statu
         present = {}
     for key, status in wanted.items():
         # A commit takes only 1,000 statuses a context, which an hourly rerun would reach in six weeks.
-        if key not in present or replace(present[key], context=status.context) != status:
+        old = present.get(key)
+        if old is None or (old.state, old.description) != (status.state, status.description):
             body = {"state": status.state, "context": status.context, "description": status.description}
             api.send("POST", f"{repo}/statuses/{commit}", body | ({"target_url": link} if link else {}))
 
