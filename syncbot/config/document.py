@@ -4,7 +4,7 @@ PyYAML reads `3.10` as 3.1 and `no` as false, and lets a duplicate key win. So s
 decides what they mean.
 """
 
-import codecs
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -23,12 +23,6 @@ Location = tuple[str | int, ...]
 # Escapes can spell these, and no command line, variable or ref can hold them.
 _NO_TEXT = re.compile("[\0\ud800-\udfff]")
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 @dataclass
@@ -74,9 +68,8 @@ def read_document(data: bytes, name: str) -> Document:
 
 
 def _decode(data: bytes, name: str) -> str:
-    encoding = next((encoding for mark, encoding in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8-sig")
     try:
-        return data.decode(encoding)
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{name}:{line}: this is not UTF-8 text.", "Save the file as UTF-8.") from None

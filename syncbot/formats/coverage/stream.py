@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import json
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -18,12 +19,6 @@ MAX_BYTES = 1 << 30
 MAX_TOKEN = 1 << 22
 """The most that one line of text, or one XML tag, may take."""
 _CHUNK = 1 << 16
-_WIDE_ENCODINGS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 @dataclass(frozen=True)
@@ -105,10 +100,10 @@ def _check_size(size: int) -> None:
 
 def _decoded(pieces: Iterator[bytes]) -> Stream:
     first = next(pieces, b"")
-    wide = next((encoding for mark, encoding in _WIDE_ENCODINGS if first.startswith(mark)), None)
-    if wide:
-        pieces = (text.encode() for text in codecs.iterdecode(chain([first], pieces), wide, "replace"))
-    else:
-        pieces = chain([first.removeprefix(codecs.BOM_UTF8)], pieces)
+    encoding = json.detect_encoding(first)
+    pieces = chain([first], pieces)
+    # XML with no byte order mark may declare any encoding, so those bytes are left as they are.
+    if is_marked := encoding != "utf-8":
+        pieces = map(str.encode, codecs.iterdecode(pieces, encoding, "replace"))
     head = next(filter(None, map(bytes.lstrip, pieces)), b"") + next(pieces, b"")
-    return Stream(head, pieces, is_utf8=bool(wide) or first.startswith(codecs.BOM_UTF8))
+    return Stream(head, pieces, is_utf8=is_marked)

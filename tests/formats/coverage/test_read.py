@@ -91,6 +91,7 @@ SAVED_AS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "utf-16": lambda text: text.encode("utf-16"),
+    "utf-32": lambda text: text.encode("utf-32"),
     "padded": lambda text: f"\n  \n{text}\n\n".encode(),
     "unterminated": lambda text: text.rstrip().encode(),
     "gzip": lambda text: gzip.compress(text.encode("utf-8-sig")),

@@ -25,7 +25,7 @@ REFUSED = {
     "test results": ("<testsuites><testsuite/></testsuites>", "JUnit"),
     "the data file": (b"SQLite format 3\0", "coverage xml"),
     "other JSON": ('{"/a.js": {"statementMap": {}}}', "not coverage.py's"),
-    "two JSON documents": (JSON + JSON, "more follows"),
+    "two JSON documents": (JSON + JSON, "trailing garbage"),
     "two XML documents": (XML + XML, "not valid XML"),
     "an unknown encoding": (XML.replace('" ?>', '" encoding="klingon"?>'), "klingon"),
     "a word for a number": (XML.replace('hits="0"', 'hits="none"'), "bad value on line 6"),
