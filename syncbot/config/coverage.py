@@ -10,7 +10,7 @@ from syncbot.config.section import Section, is_off, is_on, listed
 from syncbot.model.names import REGEX
 
 REGEX_ERRORS = (re.error, ValueError, OverflowError, RecursionError)
-Format = Literal["cobertura", "lcov", "coveragepy", "jacoco", "clover", "go"]
+Format = Literal["cobertura", "lcov", "coveragepy", "jacoco", "clover", "go", "istanbul", "simplecov", "opencover"]
 _PERCENT = re.compile(r"(\d{1,3}(?:\.\d{0,20})?|\.\d{1,20})\s*%?")
 
 

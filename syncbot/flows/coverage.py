@@ -18,6 +18,7 @@ from syncbot.flows.policy import POLICY_PATHS, read_policy
 from syncbot.flows.project import open_fork_host
 from syncbot.formats.coverage import read_report
 from syncbot.git.checkout import Checkout
+from syncbot.git.files import TreeFiles
 from syncbot.git.peek import read_files
 from syncbot.git.remote import list_refs
 from syncbot.git.repository import Repository, decode
@@ -160,12 +161,13 @@ class CoverageRun:
             return None
 
     def _read(self, reports: Reports, commit: CommitId) -> dict[str, Coverage]:
-        tracked = [entry.path for entry in self.repository.entries(commit) if not entry.is_submodule]
+        files = TreeFiles(self.repository, commit)
         fixes, root = self.settings.fixes, self.checkout.root
 
         def located(path: Path) -> Coverage:
             file = self.context.cwd / path
-            return locate(read_report(file, str(path)), tracked, fixes, root=root, folder=file.parent.resolve())
+            raw = read_report(file, str(path))
+            return locate(raw, files.entries, fixes, root=root, folder=file.parent.resolve(), read=files.read)
 
         return {job: merge(map(located, paths)) for job, paths in reports.items()}
 

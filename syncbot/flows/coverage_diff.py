@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from syncbot.config.coverage import CoverageSettings
 from syncbot.git.diff import changes
+from syncbot.git.files import TreeFiles
 from syncbot.git.repository import EMPTY_TREE, Repository
 from syncbot.judge.coverage.compare import Diffs, compare
+from syncbot.judge.coverage.go_files import only_code
 from syncbot.model.coverage import Coverage, CoverageDiff
 from syncbot.model.history import CommitId, FileChange
 
@@ -37,6 +39,9 @@ def diff_coverage(
         own=own,
         sources=_sources(repository, [*patch, *(own or ())], measured),
     )
+    # Baselines that 0.1.0 stored still count Go's blank lines and braces.
+    base_files = TreeFiles(repository, baseline or base or head)
+    base_jobs = {name: only_code(coverage, base_files.read) for name, coverage in base_jobs.items()}
     diff = compare(base_jobs, head_jobs, diffs, settings or CoverageSettings())
     behind = int(repository.text("rev-list", "--count", f"{elsewhere}..{base}")) if elsewhere else 0
     return replace(diff, baseline=(baseline or base) if diff.project.base else None, behind=behind)

@@ -41,7 +41,7 @@ def _fails(failure: Failure, result: JobResult, other: JobResult | None) -> bool
     if other.outcome is JobOutcome.PASSED:
         return False
     whole_job = failure.test == result.name
-    if not whole_job and any(_covers(test, failure.test) for test in _standing(other)):
+    if not whole_job and any(_covers(failed, failure) for failed in _standing(other)):
         return True
     if set(result.uses) - set(other.uses) or (other.code in _NOTHING_TO_RUN and other.code != result.code):
         return False
@@ -52,13 +52,14 @@ def _fails(failure: Failure, result: JobResult, other: JobResult | None) -> bool
     return False if _reached(failure.test, other) else None
 
 
-def _standing(result: JobResult) -> list[str]:
-    return [failure.test for failure in result.failures if failure.cause is not Cause.FLAKY]
+def _standing(result: JobResult) -> list[Failure]:
+    return [failure for failure in result.failures if failure.cause is not Cause.FLAKY]
 
 
-def _covers(failed: str, test: str) -> bool:
+def _covers(failed: Failure, failure: Failure) -> bool:
     """A module that could not be collected fails every test in it."""
-    return test == failed or ("::" not in failed and test.startswith((f"{failed}.", f"{failed}::")))
+    is_in_module = "::" not in failed.test and failure.test.startswith((f"{failed.test}.", f"{failed.test}::"))
+    return is_in_module or failed.is_of_same_test(failure)
 
 
 def _reached(test: str, other: JobResult) -> bool:
@@ -67,6 +68,6 @@ def _reached(test: str, other: JobResult) -> bool:
         return True
     if other.outcome is JobOutcome.TIMED_OUT or other.tests is None:
         return False
-    ran_tests = other.tests.passed or other.tests.skipped or any("::" in name for name in _standing(other))
+    ran_tests = other.tests.passed or other.tests.skipped or any("::" in failed.test for failed in _standing(other))
     # pytest collects every module before it gives up, so one that is not listed was collected, or is not there.
     return bool(ran_tests) or not other.tests.failed or "::" not in test

@@ -69,6 +69,16 @@ class Failure:
     test: str
     message: str = ""
     cause: Cause | None = None
+    suite: str = field(default="", compare=False)
+    """Its suite in the report, unless `test` includes that."""
+
+    def is_of_same_test(self, other: "Failure") -> bool:
+        """A name includes its suite only in a run where another suite has that name too."""
+        return self.test == other.test or in_suite(self.suite, self.test) == in_suite(other.suite, other.test)
+
+
+def in_suite(suite: str, name: str) -> str:
+    return f"{suite} > {name}" if suite else name
 
 
 @dataclass(frozen=True)

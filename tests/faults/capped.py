@@ -50,6 +50,33 @@ COSTLY = {
     ),
     "unknown keys": ("pull.yml", lambda: "version: '1'\nrules: [{base: a, upstream: b}]\n" + _keys("k{}: 1\n", 30_000)),
     "patterns": ("codecov.yml", lambda: "ignore: ['" + "*a" * 5000 + "', '" + "(" * 5000 + ".*']"),
+    "empty statements": (
+        "Istanbul's JSON",
+        lambda: _json('{"a.js":{"statementMap":[', "{},", "{}]}}", 64 * MEBIBYTE),
+    ),
+    "counts of one branch": (
+        "Istanbul's JSON",
+        lambda: _json(
+            '{"a.js":{"statementMap":{},"branchMap":{"0":{"line":1}},"b":{"0":[', "0,", "0]}}}", 30 * MEBIBYTE
+        ),
+    ),
+    "deep lists": ("Istanbul's JSON", lambda: '{"a.js":{"s":' + "[" * 64 * MEBIBYTE),
+    "counts of one file": (
+        "SimpleCov's result set",
+        lambda: _json('{"a":{"coverage":{"a.rb":[', "1,", "1]}}}", 30 * MEBIBYTE),
+    ),
+    "suites": (
+        "SimpleCov's result set",
+        lambda: '{"a":{"coverage":{"a.rb":[' + "1," * 500_000 + "1]}}" + ',"b":{"coverage":{"a.rb":[]}}' * 10**5 + "}",
+    ),
+    "points": (
+        "OpenCover",
+        lambda: '<CoverageSession><File uid="0" fullPath="a"/>' + _keys('<BranchPoint vc="0" sl="{}"/>', 3_000_000),
+    ),
+    "groups": (
+        "coverage",
+        lambda: f"<report><group name='{'x' * 4000}'>" + _keys('<sourcefile name="{}"/>', 600_000),
+    ),
     "elements": ("JUnit", lambda: "<testsuite>" + "<a>" * 20_000_000),
     "a long tag": ("JUnit", lambda: "<testsuite name='" + "x" * 100 * MEBIBYTE),
     "tests": ("JUnit", lambda: "<testsuite>" + _keys("<testcase name='{}'/>", 3_000_000)),

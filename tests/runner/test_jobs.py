@@ -253,3 +253,12 @@ def test_a_wrapper_that_runs_nothing_is_no_pass(bench):
         ("errored", "the worker exited with code 0 and never started"),
         ("errored", "Cannot start no-such-wrapper: No such file or directory."),
     ]
+
+
+def test_a_test_that_its_runner_retried_is_flaky_only_if_the_script_passed(bench):
+    script = junit("rain:failure", "rain") + "; exit ${{ matrix.code }}"
+    results = bench.jobs({"unit": {"matrix": {"code": [0, 1]}, "run": script, "reports": "junit.xml"}})
+    assert [(result.outcome, result.failures) for result in results] == [
+        ("passed", (Failure("t::rain", cause=Cause.FLAKY),)),
+        ("failed", (Failure("t::rain"),)),
+    ]

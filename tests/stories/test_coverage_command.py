@@ -252,3 +252,29 @@ def test_a_hostile_file_name_stays_text_everywhere(fork, user):
     ]
     assert "| `` <img src=x>\\|`@team`,%0A\\n::error::.py `` |" in user.bot.report
     assert "<img" not in (user.bot.out / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("settings", "code"),
+    [
+        ("patch: {target: 80%}", 1),
+        ("project: {target: 1%}", 1),
+        ("patch: {target: 80%, paths: [pump/]}", 0),
+        ("patch: {target: 80%}, ignore: [timer/]", 0),
+        ("patch: {target: 80%}, fixes: ['clock.py::timer/clock.py']", 0),
+    ],
+)
+def test_a_rule_does_not_pass_over_a_changed_file_that_may_be_an_unmatched_path(fork, user, settings, code):
+    fork.commit({CONFIG: f"coverage: {{{settings}}}", "pump/clock.py": source("a")})
+    fork.commit({"timer/clock.py": source("b")})
+    user.check_out()
+    ran = user.run(user.report({"a.py": "hhh", "clock.py": "h"}), "--base", "HEAD~1")
+    assert (ran.code, "timer/clock.py changed, and a report's clock.py could be" in ran.text) == (code, bool(code))
+
+
+def test_go_is_read_with_its_module_files_and_sources(fork, user):
+    fork.commit({"go.mod": "module x.invalid/a", "b/go.mod": "module x.invalid/b/v2", "main.go": "package a"})
+    fork.commit({"b/main.go": "func f() {\n\n\tg()\n}\n"})
+    user.check_out()
+    (profile := user.bot.home / "cover.out").write_text("mode: set\nx.invalid/b/v2/main.go:1.10,4.2 1 0\n")
+    assert user.diff(profile, "--base", "HEAD~1")["files"] == {"b/main.go": {"misses": [1, 3], "partials": []}}

@@ -9,6 +9,7 @@ from syncbot.model.coverage import HIT, MISS, Mark
 from syncbot.model.coverage.lines import MAX_LINE_NUMBER
 
 _MAX_SOURCES = 1000
+_MAX_METHOD_LINES = 200_000
 _MAX_SPELLINGS = 1 << 16
 _LONGEST_SPELLING = 200
 _FRACTION = re.compile(r"\(\s*(\d+)\s*/\s*(\d+)\s*\)")
@@ -23,15 +24,19 @@ class Cobertura:
         self.walker = walker
         self.recorder = recorder
         self.in_method = False
+        self.has_own_lines = False
+        self.method_lines: list[Attributes] = []
         self.spellings = _Spellings()
         walker.shortcut = self.take_lines
 
     def start(self, tag: str, attributes: Attributes) -> None:
         self.walker.depth += 1
         if tag == "line":
-            # A method repeats lines of its class, or lists its own first line, which is no statement.
             if not self.in_method:
+                self.has_own_lines = True
                 self.recorder.add(*_line(attributes))
+            elif len(self.method_lines) <= _MAX_METHOD_LINES:
+                self.method_lines.append(attributes)
         elif tag == "class":
             self.recorder.open(attributes["filename"], "cobertura")
         elif tag == "method":
@@ -46,6 +51,8 @@ class Cobertura:
         self.walker.depth -= 1
         if tag == "method":
             self.in_method = False
+        elif tag == "class":
+            self._end_class()
         elif tag == "source":
             self.walker.listen(None)
 
@@ -65,7 +72,18 @@ class Cobertura:
         if len(marks) < len(tags) or (known and not known.keys().isdisjoint(marks)):
             return False
         known.update(marks)
+        self.has_own_lines = True
         return True
+
+    def _end_class(self) -> None:
+        # Where a class has lines, its methods repeat them, or list their own first lines, which are no statements.
+        if not self.has_own_lines:
+            if len(self.method_lines) > _MAX_METHOD_LINES:
+                raise Unreadable(f"has a class whose methods have more than {_MAX_METHOD_LINES:,} lines")
+            for attributes in self.method_lines:
+                self.recorder.add(*_line(attributes))
+        self.method_lines.clear()
+        self.has_own_lines = False
 
     def _hear_source(self, text: str) -> None:
         self.recorder.sources[-1] = (self.recorder.sources[-1] + text)[:MAX_PATH]

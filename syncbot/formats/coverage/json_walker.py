@@ -1,7 +1,7 @@
 """Walking a JSON report with ijson, so that only one of its entries is in memory at a time."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import ijson
@@ -10,6 +10,7 @@ from syncbot.formats.coverage.recorder import Unreadable, cut_off
 from syncbot.formats.coverage.stream import Stream
 
 _MAX_ENTRY = 1 << 25
+_MAX_EVENTS = 3_000_000
 _MAX_DEPTH = 200
 _NESTING = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 _END_OF_OBJECT = "end_map", None
@@ -43,14 +44,14 @@ class JsonWalker:
         # Not `ijson.kvitems`: the memory that it needs grows with the square of a document's depth.
         builder = ijson.ObjectBuilder()
         depth = 0
-        for event, value in chain([first], self._events):
+        for event, value in chain([first], islice(self._events, _MAX_EVENTS)):
             builder.event(event, value)
             depth += _NESTING.get(event, 0)
             if not depth:
-                break
+                return builder.value
             if depth > _MAX_DEPTH:
                 raise Unreadable("has a JSON value that is nested too deeply")
-        return builder.value
+        raise Unreadable(f"has a JSON entry of more than {_MAX_EVENTS:,} keys and values")
 
     def _parse(self, stream: Stream) -> Iterator[list[tuple[str, Any]]]:
         """The events of each piece of the report."""

@@ -25,6 +25,7 @@ class Walker:
     def __init__(self, choose: Callable[["Walker", str, str], Dialect]) -> None:
         self.depth = 0
         """Dialects keep it up to date: a wrapper that did so would add a third to the time."""
+        self.root_attributes: Attributes = {}
         self._choose = choose
         self._root: str | None = None
         self.shortcut: Callable[[bytes], bool] | None = None
@@ -40,7 +41,7 @@ class Walker:
         parser.StartCdataSectionHandler = self._stop_shortcuts
         finished = False
         try:
-            for piece in _between_tags(stream):
+            for piece in between_tags(stream):
                 self._parse(piece)
                 if self._fed - parser.CurrentByteIndex > MAX_TOKEN:
                     raise Unreadable(f"has a tag or comment longer than {MAX_TOKEN >> 20} MiB")
@@ -86,7 +87,7 @@ class Walker:
 
     def _begin(self, tag: str, attributes: Attributes) -> None:
         if self._root is None:
-            self._root = tag
+            self._root, self.root_attributes = tag, attributes
             return
         dialect = self._choose(self, self._root, tag)
         self._root = None
@@ -94,7 +95,7 @@ class Walker:
         dialect.start(tag, attributes)
 
 
-def _between_tags(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def between_tags(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """The same bytes, cut after a tag where there is one."""
     rest = b""
     for piece in pieces:

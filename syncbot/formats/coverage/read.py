@@ -5,16 +5,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from syncbot.errors import BadInput
-from syncbot.formats.coverage import coveragepy, go, lcov
+from syncbot.formats.coverage import go, json_report, lcov
 from syncbot.formats.coverage.clover import Clover
 from syncbot.formats.coverage.cobertura import Cobertura
 from syncbot.formats.coverage.jacoco import Jacoco
 from syncbot.formats.coverage.markup import Dialect, Walker
+from syncbot.formats.coverage.opencover import OpenCover
 from syncbot.formats.coverage.recorder import Recorder, Unreadable, quoted
 from syncbot.formats.coverage.stream import Stream, open_stream
 from syncbot.model.coverage import RawReport
 
-_KNOWN = "These are read: Cobertura, LCOV, coverage.py JSON, JaCoCo, Clover and Go profiles."
+_KNOWN = "These are read: Cobertura, LCOV, JaCoCo, Clover, OpenCover, Go, and coverage.py, Istanbul or SimpleCov JSON."
 
 
 def read_report(path: Path, name: str | None = None) -> RawReport:
@@ -31,7 +32,8 @@ def read_report(path: Path, name: str | None = None) -> RawReport:
         raise BadInput(f"{name} {refusal.problem}.", refusal.advice) from None
     except OSError as error:
         raise BadInput(f"Cannot read {name}: {error.strerror or error}.") from None
-    return RawReport(name, files, tuple(dict.fromkeys(filter(None, map(str.strip, recorder.sources)))))
+    sources = tuple(dict.fromkeys(filter(None, map(str.strip, recorder.sources))))
+    return RawReport(name, files, sources, recorder.title, recorder.groups)
 
 
 def _read_xml(stream: Stream, recorder: Recorder) -> None:
@@ -40,6 +42,8 @@ def _read_xml(stream: Stream, recorder: Recorder) -> None:
             return (Clover if first_child in ("project", "testproject") else Cobertura)(walker, recorder)
         if root == "report":
             return Jacoco(walker, recorder)
+        if root == "CoverageSession":
+            return OpenCover(walker, recorder)
         if root in ("testsuite", "testsuites"):
             raise Unreadable("is a JUnit test report, not a coverage report", _KNOWN)
         raise Unreadable(f"is in an unknown format: its root element is {quoted(root)}", _KNOWN)
@@ -51,7 +55,7 @@ _READERS: dict[re.Pattern[bytes], Callable[[Stream, Recorder], None]] = {
     re.compile(rb"<"): _read_xml,
     lcov.START: lcov.read_lcov,
     go.START: go.read_go,
-    coveragepy.START: coveragepy.read_coveragepy,
+    json_report.START: json_report.read_json,
 }
 
 

@@ -1,7 +1,7 @@
 """What every format's reader writes into, and the limits that hold for all of them."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from syncbot.model.coverage import Arcs, FileCoverage, Mark
@@ -9,6 +9,7 @@ from syncbot.model.coverage.lines import MAX_LINE_NUMBER, MAX_LINES, unite_marks
 
 MAX_FILES = 500_000
 MAX_PATH = 4096
+_MAX_PATH_CHARACTERS = 1 << 27
 MAX_ARCS = 1_000_000
 """In one file."""
 
@@ -41,18 +42,29 @@ class Recorder:
 
     def __init__(self) -> None:
         self.sources: list[str] = []
+        self.title = ""
+        self.groups: dict[str, tuple[str, ...]] = {}
         self.marks: dict[int, Mark] = {}
         self.path: str | None = None
         self._formats: frozenset[str] = frozenset()
         self._files: dict[str, FileCoverage] = {}
         self._lines = 0
+        self._path_characters = 0
 
-    def open(self, path: str, format: str) -> None:
+    def open(self, path: str, format: str, groups: Sequence[str] = ()) -> None:
+        """The same path in other `groups` is another file."""
+        if groups:
+            path = "/".join([*groups, path])
+            self.groups[path] = tuple(groups)
         if not path.strip() or len(path) > MAX_PATH:
             raise Unreadable(f"has a file whose path is empty or longer than {MAX_PATH:,} characters")
         if path != self.path:
             self.close()
             self.path, self._formats = path, _only(format)
+            # One long package name can stand in front of every file's.
+            self._path_characters += len(path)
+            if self._path_characters > _MAX_PATH_CHARACTERS:
+                raise Unreadable(f"has more than {_MAX_PATH_CHARACTERS >> 20} MiB of paths", "Split it into several.")
 
     def add(self, number: int, mark: Mark) -> None:
         if 0 < number <= MAX_LINE_NUMBER:
@@ -78,6 +90,11 @@ class Recorder:
         self.marks.clear()
         self.path = None
 
+    def take(self, path: str) -> FileCoverage | None:
+        """Removes what is known of a file, for a reader that has its own way to unite two entries."""
+        self.close()
+        return self._files.pop(path, None)
+
     def expect(self, lines: int) -> None:
         if self._lines + lines > MAX_LINES:
             raise Unreadable(f"has more than {MAX_LINES:,} lines, the limit for a report", "Split it into several.")
@@ -99,6 +116,13 @@ def _within_a_report(one: Mark, other: Mark) -> Mark:
     return Mark(arcs=united.arcs) if united.arcs else united
 
 
+def whole(value: object) -> int:
+    """For JSON, where `true` or `1.5` may stand in place of a line number."""
+    if type(value) is not int:
+        raise TypeError
+    return value
+
+
 def ran(count: str) -> bool:
     """Tools write counts such as `3`, `1.2e+06`, `NaN` and, after an overflow, `-1`."""
     return count != "0" and float(count) > 0
@@ -116,6 +140,8 @@ def branching(taken: int, total: int, naming: str = "", missing: frozenset[str] 
 
 def named(arcs: Mapping[str, bool], family: str) -> Mark:
     """For names that mean nothing by themselves, so that two reports agree on them only if they list the same ones."""
+    if len(arcs) > MAX_ARCS:
+        raise Unreadable(f"has more than {MAX_ARCS:,} branches on one line")
     missing = frozenset(name for name, taken in arcs.items() if not taken)
     return branching(len(arcs) - len(missing), len(arcs), family + _digest(arcs), missing)
 

@@ -3,8 +3,10 @@
     {"version": 1,
      "marks": [[ran, [[total, taken, naming, [missing...]]...]]...],
      "files": {path: {"gaps": "3 1 1", "marks": "0 0 1", "formats": ["lcov"]}},
-     "unmatched": [path...]}
+     "unmatched": [path...],
+     "ambiguous": {tracked path: unmatched path}}
 
+`ambiguous` is left out when it is empty.
 A gap is a line's distance from the measured line before it, and a file's marks are places in the shared list.
 """
 
@@ -28,7 +30,7 @@ def coverage_to_json(coverage: Coverage) -> object:
     files = dict(sorted(coverage.files.items()))
     marks = dict.fromkeys(chain.from_iterable(file.marks for file in files.values()))
     places = {mark: str(place) for place, mark in enumerate(marks)}
-    return {
+    document = {
         "version": VERSION,
         "marks": [
             [mark.ran, [[arcs.total, arcs.taken, arcs.naming, sorted(arcs.missing)] for arcs in mark.arcs]]
@@ -44,6 +46,9 @@ def coverage_to_json(coverage: Coverage) -> object:
         },
         "unmatched": list(coverage.unmatched),
     }
+    if coverage.ambiguous:
+        document["ambiguous"] = dict(sorted(coverage.ambiguous.items()))
+    return document
 
 
 def coverage_from_json(value: object) -> Coverage:
@@ -56,7 +61,8 @@ def coverage_from_json(value: object) -> Coverage:
             raise ValueError(f"there was never a version {version}")
         marks = {str(place): _mark(*_a(list, mark)) for place, mark in enumerate(_a(list, document["marks"]))}
         files = {_path(path): _file(_a(dict, file), marks) for path, file in _a(dict, document["files"]).items()}
-        return Coverage(files, tuple(sorted(_texts(document["unmatched"]))))
+        ambiguous = {_path(file): _text(path) for file, path in _a(dict, document.get("ambiguous", {})).items()}
+        return Coverage(files, tuple(sorted(_texts(document["unmatched"]))), ambiguous)
     except KeyError as error:
         raise BadInput(f"Stored coverage is damaged: it lacks {quoted(error.args[0])}.") from None
     except (TypeError, ValueError) as error:

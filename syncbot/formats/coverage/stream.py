@@ -65,7 +65,7 @@ def open_stream(path: Path) -> Iterator[Stream]:
             for _ in _bounded(_unpacked(file)):
                 pass
             file.seek(0)
-        yield _decoded(_unpacked(file) if packed else _pieces(file))
+        yield decoded(_unpacked(file) if packed else _pieces(file))
 
 
 def _pieces(file: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
@@ -98,7 +98,7 @@ def _check_size(size: int) -> None:
         raise Unreadable(f"is larger than {MAX_BYTES >> 20:,} MiB, the limit for a report", "Split it into several.")
 
 
-def _decoded(pieces: Iterator[bytes]) -> Stream:
+def decoded(pieces: Iterator[bytes]) -> Stream:
     first = next(pieces, b"")
     encoding = json.detect_encoding(first)
     pieces = chain([first], pieces)

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from syncbot.config.coverage import CoverageSettings
-from syncbot.judge.coverage.doubts import doubts, unmeasured
+from syncbot.config.coverage import CoverageSettings, Rule
+from syncbot.judge.coverage.doubts import doubts, unmatched_change, unmeasured
 from syncbot.judge.coverage.lines import edited_statements, indirect_change, removed_marks
 from syncbot.judge.coverage.merge import merge
 from syncbot.judge.coverage.patterns import PathTest, matcher, selector
@@ -54,7 +54,8 @@ def counted(coverage: Coverage, settings: CoverageSettings) -> Coverage:
         for path, file in coverage.files.items()
         if not ignored(path)
     }
-    return Coverage(files, tuple(path for path in coverage.unmatched if not ignored(path)))
+    ambiguous = {file: path for file, path in coverage.ambiguous.items() if not ignored(file) and not ignored(path)}
+    return Coverage(files, tuple(path for path in coverage.unmatched if not ignored(path)), ambiguous)
 
 
 def _without_partials(file: FileCoverage) -> FileCoverage:
@@ -148,10 +149,20 @@ class _Comparison:
 
     def _rulings(self) -> Iterator[Ruling]:
         for rule in self.settings.rules:
-            if self.head_jobs:
-                yield judge(rule, self._evidence(selector(rule.paths)), self.precision)
+            selected = selector(rule.paths)
+            if obstacle := self._obstacle(rule, selected):
+                yield Ruling(rule, False, f"The {rule.kind} rule cannot be checked: {obstacle}")
             else:
-                yield Ruling(rule, False, f"The {rule.kind} rule cannot be checked: no job gave a coverage report.")
+                yield judge(rule, self._evidence(selected), self.precision)
+
+    def _obstacle(self, rule: Rule, selected: PathTest) -> str | None:
+        """Why the figures cannot decide the rule. Missing evidence is not a pass."""
+        if not self.head_jobs:
+            return "no job gave a coverage report."
+        changes = self.diffs.patch
+        if rule.kind == "patch" and self.diffs.own is not None:
+            changes = self.diffs.own
+        return unmatched_change((change for change in changes if selected(change.path)), self.everything)
 
     def _evidence(self, selected: PathTest) -> Evidence:
         share, before = self._share(selected), self.base.files if self.base else {}

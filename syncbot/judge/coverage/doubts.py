@@ -20,6 +20,18 @@ def unmeasured(changes: Iterable[FileChange], head: Coverage, settings: Coverage
     return tuple(sorted(p for p in edited - head.files.keys() if splitext(p)[1] in suffixes and not ignored(p)))
 
 
+def unmatched_change(changes: Iterable[FileChange], head: Coverage) -> str | None:
+    """Says which changed file a report may have measured under a path that could not be matched to it."""
+    files = sorted(change.path for change in changes if _is_edited(change) and change.path in head.ambiguous)
+    if not files:
+        return None
+    others = f" The same goes for {len(files) - 1:,} more." if len(files) > 1 else ""
+    return (
+        f"{files[0]} changed, and a report's {head.ambiguous[files[0]]} could be that file but cannot be matched."
+        f"{others} Add an entry to `fixes` if it is, or to `ignore` if it is not."
+    )
+
+
 def _is_edited(change: FileChange) -> bool:
     return bool(change.new and change.new.is_regular and (change.hunks or change.binary))
 

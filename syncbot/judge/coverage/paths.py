@@ -4,11 +4,14 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from urllib.parse import unquote
 
 from syncbot.model.names import REGEX
+
+ReadFiles = Callable[[Collection[str]], Iterable[tuple[str, bytes]]]
+"""Gives the path and the content of those that are tracked files."""
 
 _DRIVE = re.compile(r"^(?=[A-Za-z]:/)")
 _ABOVE = re.compile(r"^(?:\.\.(?:/|$))+")
@@ -81,3 +84,6 @@ class Tracked:
         found = self._whole.get(folder + fold(rest), [])
         exact = [path for path in found if path.endswith(rest)] if len(found) > 1 else found
         return exact[0] if len(exact) == 1 else None
+
+    def ending_with(self, rest: str) -> list[str]:
+        return sorted(path for folder in self.folders_holding(rest) for path in self._whole[folder + fold(rest)])

@@ -160,6 +160,14 @@ class RawReport:
     files: Mapping[str, FileCoverage]
     sources: tuple[str, ...] = ()
     """Folders that those paths may be relative to."""
+    title: str = ""
+    """What the report calls itself, which may be the name of a module."""
+    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The groups that a file is listed under, outermost first. They also start its key in `files`."""
+
+    def path_of(self, key: str) -> str:
+        """The path as the tool wrote it."""
+        return key[sum(len(group) + 1 for group in self.groups.get(key, ())) :]
 
 
 @dataclass(frozen=True)
@@ -169,6 +177,8 @@ class Coverage:
     files: Mapping[str, FileCoverage] = field(default_factory=dict)
     unmatched: tuple[str, ...] = ()
     """Report paths that fit no tracked file, or several. Sorted."""
+    ambiguous: Mapping[str, str] = field(default_factory=dict)
+    """Tracked files that are not measured, each with a path in `unmatched` that could mean it."""
 
     @cached_property
     def totals(self) -> Totals:

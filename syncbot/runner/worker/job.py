@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from syncbot.model.jobs import Job, JobOutcome, JobResult
+from syncbot.git.files import TreeFiles
+from syncbot.model.jobs import Cause, Job, JobOutcome, JobResult
 from syncbot.runner.task import JobWork
 from syncbot.runner.worker import interpreter, reports
 from syncbot.runner.worker.install import install
@@ -19,8 +20,8 @@ from syncbot.runner.worker.workspace import Halt, Ran, Workspace
 
 def run_job(space: Workspace, work: JobWork) -> JobResult:
     job, started = work.job, time.monotonic()
-    tracked = [entry.path for entry in space.repository.entries(work.tree)]
-    result = JobResult(job.name, job.digest, work.tree, JobOutcome.PASSED, uses=_named_paths(job, tracked))
+    files = TreeFiles(space.repository, work.tree)
+    result = JobResult(job.name, job.digest, work.tree, JobOutcome.PASSED, uses=_named_paths(job, list(files.entries)))
     try:
         env = _set_up(space, work, result.uses)
         if work.install_only:
@@ -29,7 +30,7 @@ def run_job(space: Workspace, work: JobWork) -> JobResult:
             space.line.phase("probing")
             result = replace(result, device=probe(space, job, env))
             space.line.log.note(f"device: {result.device}")
-        result = _run(space, work, env, tracked, result)
+        result = _run(space, work, env, files, result)
     except Halt as halt:
         result = replace(result, outcome=halt.outcome, detail=halt.detail)
     return replace(result, seconds=round(time.monotonic() - started, 3))
@@ -79,20 +80,22 @@ def _pytest_plugin(space: Workspace, name: str, env: Mapping[str, str]) -> dict[
     }
 
 
-def _run(space: Workspace, work: JobWork, env: Mapping[str, str], tracked: list[str], result: JobResult) -> JobResult:
+def _run(space: Workspace, work: JobWork, env: Mapping[str, str], files: TreeFiles, result: JobResult) -> JobResult:
     job = work.job
     stale = reports.matching(space.checkout, job.reports)
     space.line.phase(f"on {result.device}" if result.device else "")
     space.line.log.note(f"$ {job.run.strip()}")
     ran = space.bash(job.run, env, job.timeout_seconds)
-    found = reports.read(space.checkout, work, stale, tracked)
+    found = reports.read(space.checkout, work, stale, files)
+    if ran.code and found.cases and not found.cases.tally.failed:
+        found.cases.distrust_retries()
     # A script may run a pytest that it expects to fail, so what is merely printed cannot overrule its exit code.
     printed = reports.printed_failures(ran.output) if ran.code else ()
     result = replace(
         result,
         code=ran.code,
         tests=found.cases.tally if found.cases else reports.printed_tally(ran.output),
-        failures=tuple(found.cases.failures.values()) if found.cases else printed,
+        failures=found.cases.failures if found.cases else printed,
         durations=found.cases.durations if found.cases else {},
         coverage=found.coverage if ran.code is not None else None,
     )
@@ -105,7 +108,7 @@ def _judge(job: Job, ran: Ran, result: JobResult, faults: Sequence[str]) -> tupl
         return JobOutcome.TIMED_OUT, f"still running after {job.timeout_seconds / 60:g} minutes"
     if ran.code:
         return JobOutcome.FAILED, ran.ending
-    if result.failures:
+    if any(failure.cause is not Cause.FLAKY for failure in result.failures):
         return JobOutcome.FAILED, "exited with code 0, but its report has failures"
     is_idle_shard = job.shards > 1 and result.tests and not result.tests.passed
     return (JobOutcome.FAILED, faults[0]) if faults and not is_idle_shard else (JobOutcome.PASSED, "")

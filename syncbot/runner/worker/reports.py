@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from syncbot.errors import BadInput
 from syncbot.formats.junit import MAX_MESSAGE, Cases, is_junit, read_junit
+from syncbot.git.files import TreeFiles
 from syncbot.model.coverage import Coverage
 from syncbot.model.jobs import Failure, JobOutcome, Tally
 from syncbot.runner.task import JobWork
@@ -48,7 +49,7 @@ def matching(checkout: Path, patterns: Sequence[str]) -> dict[str, Stamp]:
     return found
 
 
-def read(checkout: Path, work: JobWork, stale: Mapping[str, Stamp], tracked: Sequence[str]) -> Found:
+def read(checkout: Path, work: JobWork, stale: Mapping[str, Stamp], files: TreeFiles) -> Found:
     """`stale` is what fitted before the job ran. A report that was committed is no evidence of this run."""
     patterns = work.job.reports
     written = sorted(path for path, stamp in matching(checkout, patterns).items() if stale.get(path) != stamp)
@@ -61,7 +62,7 @@ def read(checkout: Path, work: JobWork, stale: Mapping[str, Stamp], tracked: Seq
             if is_junit(checkout / name):
                 found.cases = read_junit(checkout / name, name, found.cases)
             else:
-                found.coverage = _with_coverage(found.coverage, checkout, name, tracked, work.job.path_fixes)
+                found.coverage = _with_coverage(found.coverage, checkout, name, files, work.job.path_fixes)
         except BadInput as error:
             found.faults.append(" ".join(str(error).split()))
         except OSError as error:
@@ -93,13 +94,13 @@ def printed_failures(output: str) -> tuple[Failure, ...]:
 
 
 def _with_coverage(
-    earlier: Coverage | None, checkout: Path, name: str, tracked: Sequence[str], fixes: Sequence[str]
+    earlier: Coverage | None, checkout: Path, name: str, files: TreeFiles, fixes: Sequence[str]
 ) -> Coverage:
     from syncbot.formats.coverage import read_report
     from syncbot.judge.coverage import locate, merge
 
     path = checkout / name
-    located = locate(read_report(path, name), tracked, fixes, root=checkout, folder=path.parent)
+    located = locate(read_report(path, name), files.entries, fixes, root=checkout, folder=path.parent, read=files.read)
     return merge([earlier, located]) if earlier else located
 
 

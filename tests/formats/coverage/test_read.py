@@ -14,6 +14,21 @@ from syncbot.model.coverage import Totals
 from tests.support.coverage import cobertura, letters
 
 PATH = "src/café au lait.x"
+
+
+def span(line):
+    """A place in Istanbul's JSON."""
+    return {"start": {"line": line, "column": 0}, "end": {"line": line + 1, "column": None}}
+
+
+def ifs(*counts):
+    """SimpleCov's branches for lines 4 and on."""
+    return {
+        f"[:if, 0, {line}, 2, 9, 5]": {"[:then, 1, 7, 4, 7, 9]": then, "[:else, 2, 8, 4, 8, 9]": otherwise}
+        for line, (then, otherwise) in enumerate(counts, 4)
+    }
+
+
 SAME_RUN = {
     "cobertura": f"""<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE coverage SYSTEM "http://example.invalid/coverage-04.dtd">
@@ -84,6 +99,56 @@ end_of_record
 <line num="6" count="1" type="cond" truecount="0" falsecount="2"/>
 </file></project></coverage>
 """,
+    "istanbul": json.dumps(
+        {
+            PATH: {
+                "path": PATH,
+                "statementMap": {str(key): span(line) for key, line in enumerate([1, 1, 2, 4, 5, 6])},
+                "fnMap": {"0": {"name": "f", "loc": span(3)}},
+                "branchMap": {"0": {"line": 4}, "1": {"loc": span(5)}, "2": {"line": 6}, "3": {"line": 3}},
+                "s": {"0": 7, "1": 0, "2": None, "3": 1, "4": 2, "5": 0},
+                "b": {"0": [1, 0], "1": [1, 1], "2": [0, 0], "3": [0, 1]},
+            }
+        },
+        ensure_ascii=False,
+        indent=1,
+    ),
+    "simplecov": json.dumps(
+        {
+            "Unit": {"coverage": {PATH: {"lines": [1, 0, None, 1, 1, 0], "branches": ifs([1, 0], [1, 0], [0, 0])}}},
+            "Slow": {"coverage": {PATH: {"lines": [0, 0, None, 0, 1, 0], "branches": ifs([0, 0], [0, 1], [0, 0])}}},
+            "Never loads it": {"coverage": {PATH: [0, 0, 0, 0, 0, 0]}, "timestamp": 1},
+        },
+        indent=1,
+    ),
+    "simplecov's formatter": json.dumps(
+        {
+            "meta": {"simplecov_version": "0.22.0"},
+            "coverage": {
+                PATH: {
+                    "lines": [7, 0, "ignored", 1, 2, 0],
+                    "branches": [
+                        {"start_line": line, "coverage": count}
+                        for line, count in [(3, "ignored"), (4, 1), (4, 0), (5, 1), (5, 1), (6, 0), (6, 0)]
+                    ],
+                }
+            },
+            "groups": {},
+        },
+        indent=1,
+    ),
+    "opencover": f"""<?xml version="1.0" encoding="utf-8"?>
+<CoverageSession><Summary/><Modules><Module skippedDueTo="Filter"/>
+<Module><Files><File uid="2" fullPath="{PATH}"/></Files><Classes><Class><Methods>
+<Method><FileRef uid="2"/><SequencePoints>
+<SequencePoint vc="7" sl="1" el="1"/><SequencePoint vc="0" sl="2" el="3"/><SequencePoint vc="1" sl="16707566"/>
+<SequencePoint vc="1" sl="4" bec="2" bev="1"/><SequencePoint vc="1" sl="4" bec="0" bev="0"/>
+</SequencePoints><MethodPoint vc="1" sl="3"/></Method>
+<Method><SequencePoints><SequencePoint vc="2" sl="5" fileid="2"/><SequencePoint vc="0" sl="6" fileid="2"/>
+</SequencePoints><BranchPoints><BranchPoint vc="1" sl="5" fileid="2"/><BranchPoint vc="1" sl="5" fileid="2"/>
+<BranchPoint vc="0" sl="6" fileid="2"/><BranchPoint vc="0" sl="6" fileid="2"/></BranchPoints></Method>
+</Methods></Class></Classes></Module></Modules></CoverageSession>
+""",
 }
 SAVED_AS = {
     "plain": str.encode,
@@ -110,8 +175,9 @@ def read(tmp_path):
 @pytest.mark.parametrize("saved_as", SAVED_AS)
 @pytest.mark.parametrize("format", SAME_RUN)
 def test_every_format_gives_the_same_figures_however_it_was_saved(read, format, saved_as):
-    (path, file), *others = read(SAVED_AS[saved_as](SAME_RUN[format])).files.items()
-    assert (path, letters(file), others) == (PATH, "hm.phm", [])
+    report = read(SAVED_AS[saved_as](SAME_RUN[format]))
+    (key, file), *others = report.files.items()
+    assert (report.path_of(key), letters(file), others) == (PATH, "hm.phm", [])
     assert file.totals == Totals(files=1, hits=2, misses=2, partials=1, branches=3)
 
 
@@ -123,6 +189,17 @@ def test_one_run_in_all_formats_at_once_gains_nothing(read):
 def test_a_file_listed_twice_is_united_and_keeps_its_branches(read):
     report = cobertura({"a.cs": "hmp", "b.cs": "h", "A.cs": "mhh.m"}).replace("A.cs", "a.cs")
     assert letters(read(report).files["a.cs"]) == "hhp.m"
+
+
+def test_a_cobertura_class_with_no_lines_of_its_own_takes_those_of_its_methods(read):
+    method = '<methods><method><lines><line number="3" hits="2"/><line number="4" hits="0"/></lines></method></methods>'
+    files = read(cobertura({"own.cs": "h", "bare.cs": ""}).replace("<methods/>", method)).files
+    assert (letters(files["own.cs"]), letters(files["bare.cs"])) == ("h", "..hm")
+
+
+def test_istanbuls_json_and_lcov_name_their_branches_alike(read):
+    other_arc = read(f"SF:{PATH}\nDA:4,1\nBRDA:4,0,0,0\nBRDA:4,0,1,1\nend_of_record\n").files[PATH]
+    assert letters(read(SAME_RUN["istanbul"]).files[PATH].unite(other_arc)) == "hm.hhm"
 
 
 @pytest.mark.parametrize("hidden", ["<!-- X -->", "<![CDATA[ X ]]>", "<?note X ?>"])
