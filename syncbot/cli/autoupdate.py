@@ -19,7 +19,7 @@ def command(force: bool, dry_run: bool, **shared: Any) -> Exit:
     """Propose newer pre-commit hook versions in a pull request."""
     options = Options(**shared)
     with options.fork(alone=None if dry_run else "autoupdate") as fork:
-        update = fork.mending(lambda: autoupdate(fork, datetime.now(UTC).date(), force=force, dry_run=dry_run))
+        update = fork.with_repair(lambda: autoupdate(fork, datetime.now(UTC).date(), force=force, dry_run=dry_run))
     if options.json:
         print_json(as_json(update))
     elif update.exit or not options.quiet:

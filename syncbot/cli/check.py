@@ -5,8 +5,8 @@ import click
 from syncbot.cli.options import Options, shared_options
 from syncbot.cli.output import show
 from syncbot.errors import Exit
-from syncbot.flows.check_pulls import check_and_publish, check_only, new_heads, one_pull
 from syncbot.flows.local import check_commits
+from syncbot.flows.pulls.check import check_one_pull, check_open_pulls
 from syncbot.render.as_json import checks_json
 
 
@@ -28,9 +28,8 @@ def command(pr: int | None, open_prs: bool, base: str | None, head: str | None, 
         with options.context() as context:
             reports = [check_commits(context, base, head or "HEAD")]
         return show(options, context, reports, checks_json(reports))
-    step = check_only if dry_run else check_and_publish
     with options.fork(alone=None if dry_run else f"check {pr}") as fork:
-        reports = [one_pull(fork, pr, step)] if pr else new_heads(fork, step)
+        reports = [check_one_pull(fork, pr, dry_run)] if pr else check_open_pulls(fork, dry_run)
         if not reports:
             fork.context.progress.say("No open pull request has a new head.")
     return show(options, fork.context, reports, checks_json(reports))

@@ -8,7 +8,7 @@ import click
 from syncbot.cli.options import Options, print_json, shared_options
 from syncbot.cli.output import show
 from syncbot.errors import BadInput, Exit
-from syncbot.flows.coverage import Reports, Request, open_coverage
+from syncbot.flows.coverage.run import Reports, Request, open_coverage
 from syncbot.render.as_json import VERSION
 from syncbot.render.coverage import as_json
 from syncbot.render.coverage.trend import badge_svg, trend_json, trend_part, trend_svg

@@ -10,7 +10,7 @@ from syncbot.cli.options import Options, shared_options
 from syncbot.cli.output import show
 from syncbot.demo.build import build, require_jax
 from syncbot.errors import Exit
-from syncbot.flows.sync import sync
+from syncbot.flows.syncing.sync import sync
 from syncbot.render.as_json import syncs_json
 
 _NEXT = """

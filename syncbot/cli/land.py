@@ -5,8 +5,8 @@ import click
 from syncbot.cli.options import Options, shared_options
 from syncbot.cli.output import show
 from syncbot.errors import Exit
-from syncbot.flows.check_pulls import examine
-from syncbot.flows.land_pulls import land_pulls
+from syncbot.flows.check.live import Runner
+from syncbot.flows.pulls.land import land_pulls
 from syncbot.render.as_json import checks_json
 
 
@@ -17,7 +17,7 @@ def command(pr: int | None, **shared: Any) -> Exit:
     """Test and land the pull requests that are labelled and approved."""
     options = Options(**shared)
     with options.fork(alone="land") as fork:
-        reports = land_pulls(fork, pr, examine)
+        reports = land_pulls(fork, pr, Runner())
         if not reports:
             fork.context.progress.say(f"No open pull request has the label '{fork.policy.config.land.label}'.")
     return show(options, fork.context, reports, checks_json(reports))

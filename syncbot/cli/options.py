@@ -12,7 +12,7 @@ import click
 
 from syncbot.cli.progress import progress_for
 from syncbot.errors import Exit, SyncbotError
-from syncbot.flows.context import Context
+from syncbot.flows.session.context import Context
 from syncbot.model.names import digest
 from syncbot.process.locks import Busy
 from syncbot.process.secrets import redact
@@ -21,7 +21,7 @@ from syncbot.store.cache import Cache
 from syncbot.store.run_folder import RunFolder
 
 if TYPE_CHECKING:
-    from syncbot.flows.project import Fork
+    from syncbot.flows.session.project import Fork
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -95,7 +95,7 @@ class Options:
     @contextmanager
     def fork(self, alone: str | None = None) -> Iterator["Fork"]:
         """With `alone`, no other run on this machine does that work on the same fork at the same time."""
-        from syncbot.flows.project import open_fork, open_fork_host
+        from syncbot.flows.session.project import open_fork, open_fork_host
 
         with self.context() as context:
             host = open_fork_host(context)

@@ -11,7 +11,7 @@ import click
 
 from syncbot.cli.options import Options, print_json
 from syncbot.errors import Exit
-from syncbot.flows.context import Context
+from syncbot.flows.session.context import Context
 from syncbot.model.report import Report
 from syncbot.process.secrets import redact
 

@@ -6,7 +6,7 @@ import click
 from syncbot.cli.actions import set_outputs
 from syncbot.cli.options import Options, print_json, shared_options
 from syncbot.errors import Exit
-from syncbot.flows.stage_plan import Planner
+from syncbot.flows.stages.plan import Planner
 from syncbot.model.report import Outcome
 from syncbot.render.as_json import VERSION
 from syncbot.render.text import inert

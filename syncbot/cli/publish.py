@@ -6,7 +6,7 @@ import click
 from syncbot.cli.options import Options, shared_options
 from syncbot.cli.output import show
 from syncbot.errors import Exit
-from syncbot.flows.stage_publish import publish_plan
+from syncbot.flows.stages.publish import publish_plan
 from syncbot.render.as_json import checks_json, syncs_json
 
 

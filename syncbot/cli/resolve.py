@@ -4,7 +4,7 @@ import click
 
 from syncbot.cli.options import Options, print_json, shared_options
 from syncbot.errors import Exit
-from syncbot.flows.resolve import Handover, resolve
+from syncbot.flows.syncing.resolve import Handover, resolve
 from syncbot.process.secrets import redact
 from syncbot.render.as_json import VERSION
 from syncbot.render.text import inert

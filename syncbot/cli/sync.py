@@ -5,7 +5,7 @@ import click
 from syncbot.cli.options import Options, shared_options
 from syncbot.cli.output import show
 from syncbot.errors import Exit
-from syncbot.flows.sync import rehearse, sync
+from syncbot.flows.syncing.sync import dry_run_sync, sync
 from syncbot.render.as_json import syncs_json
 
 
@@ -18,5 +18,5 @@ def command(names: tuple[str, ...], dry_run: bool, to: str | None, **shared: Any
     """Mirror upstream, check the result, and propose or land it."""
     options = Options(**shared)
     with options.fork(alone=None if dry_run else "sync") as fork:
-        reports = (rehearse if dry_run else sync)(fork, names, to)
+        reports = (dry_run_sync if dry_run else sync)(fork, names, to)
     return show(options, fork.context, reports, syncs_json(reports))

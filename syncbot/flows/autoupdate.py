@@ -9,7 +9,7 @@ from datetime import date
 
 from syncbot.config.hooks import HOOKS_PATH, CiSettings, read_ci
 from syncbot.errors import BadInput
-from syncbot.flows.project import Fork
+from syncbot.flows.session.project import Fork
 from syncbot.git.remote import Update
 from syncbot.git.repository import BOT_EMAIL, Repository
 from syncbot.model.autoupdate import Autoupdate

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from syncbot.errors import BadInput
 from syncbot.git.diff import changed_files
@@ -13,6 +14,7 @@ from syncbot.model.history import Candidate, CommitId, TreeId
 from syncbot.model.jobs import HookRun
 from syncbot.model.sync import Blocker, Reason, Way
 
+Side = Literal["head", "base", "upstream"]
 FIX_TRAILER = "Syncbot-Fix: pre-commit"
 _NOT_IN_A_FIX_MESSAGE = re.compile(r"\0|^[ \t]*(?:Syncbot-[\w-]+|GitOrigin-RevId):", re.MULTILINE | re.IGNORECASE)
 
@@ -33,29 +35,44 @@ class Change:
     takes_fixes: bool = False
     unpatched: CommitId | None = None
     """In a sync, upstream's files as the fork takes them. What differs from these is the fork's own."""
+    may_skip_hooks: bool = False
+    """Whether the message of `tip` may ask to skip the hooks. Never for a change that is about to land."""
+
+    @classmethod
+    def of_commit(cls, name: str, commit: CommitId) -> "Change":
+        """One commit, with no base to compare it with."""
+        return cls(name, None, None, commit, commit)
 
     @property
     def candidate(self) -> Candidate:
         return Candidate(self.base, self.head)
 
+    @property
+    def sides(self) -> dict[Side, CommitId]:
+        """The commits that a job can run on."""
+        sides: dict[Side, CommitId] = {"head": self.head}
+        if self.base:
+            sides["base"] = self.base
+        if self.upstream and self.upstream != self.head:
+            sides["upstream"] = self.upstream
+        return sides
 
-def proposed_change(
-    repository: Repository, name: str, base: CommitId, tip: CommitId, takes_fixes: bool = False
-) -> Change | Blocker:
-    """`tip` as it would be once merged, so that the target's own progress is never blamed on it."""
+
+def merged_change(repository: Repository, name: str, base: CommitId, tip: CommitId) -> Change | Blocker:
+    """Merge `tip` with `base`, so that the target's own progress is never blamed on it."""
     since = repository.merge_base(base, tip)
     if since is None:
         way = Way("In a shallow clone", "git fetch --unshallow")
         return Blocker(Reason.UNRELATED, f"{name} shares no history with its base.", ways_out=(way,))
     if since == base:
-        return Change(name, base, since, tip, tip, takes_fixes=takes_fixes)
+        return Change(name, base, since, tip, tip)
     with Objects.open(repository) as objects:
         merged = Merger(Trees(objects), repository.tree_of(base)).merge_commits(base, tip)
     if not merged.clean:
         way = Way("Fix it", "merge the target branch into it, resolve the conflicts and push")
         return Blocker(Reason.CONFLICT, f"{name} conflicts with its base.", None, merged.paths, ways_out=(way,))
     head = repository.commit(merged.tree, [base, tip], f"Merge {name}")
-    return Change(name, base, since, tip, head, takes_fixes=takes_fixes)
+    return Change(name, base, since, tip, head)
 
 
 def with_fixes(repository: Repository, change: Change, hooks: HookRun) -> Change:
@@ -65,8 +82,8 @@ def with_fixes(repository: Repository, change: Change, hooks: HookRun) -> Change
     tip = repository.commit(_patched(repository, change.tip, hooks.fix), [change.tip], _message(hooks))
     if change.head == change.tip or change.base is None:
         return replace(change, tip=tip, head=tip)
-    fixed = proposed_change(repository, change.name, change.base, tip, takes_fixes=True)
-    return fixed if isinstance(fixed, Change) else change
+    fixed = merged_change(repository, change.name, change.base, tip)
+    return replace(change, since=fixed.since, tip=tip, head=fixed.head) if isinstance(fixed, Change) else change
 
 
 def _message(hooks: HookRun) -> str:

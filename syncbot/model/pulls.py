@@ -5,6 +5,8 @@ from typing import Literal
 
 from syncbot.model.history import CommitId
 
+SYNC_MARKER = "<!-- syncbot-upstream: "
+
 
 @dataclass(frozen=True)
 class PullRequest:
@@ -27,6 +29,11 @@ class PullRequest:
     opened_at: str = ""
     merged_at: str = ""
     """Times are as the host writes them, which sorts in order."""
+
+    @property
+    def is_sync(self) -> bool:
+        """Whether the bot opened it to propose a sync."""
+        return self.same_repository and self.head_branch.startswith("syncbot/") and SYNC_MARKER in self.body
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from syncbot.config.schema import CONFIG_PATH
 from syncbot.errors import BadInput, Exit, SyncbotError
-from syncbot.flows.context import Context
-from syncbot.flows.project import Fork, open_fork, open_fork_host
-from syncbot.flows.syncs import Sync, find_syncs
+from syncbot.flows.session.context import Context
+from syncbot.flows.session.project import Fork, open_fork, open_fork_host
+from syncbot.flows.session.syncs import Sync, find_syncs
 from syncbot.git.checkout import Checkout
 from syncbot.git.remote import push_refusal
 from syncbot.hosts.github.host import GitHub

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathspec import GitIgnoreSpec
 
 from syncbot.errors import Exit
-from syncbot.flows.plan import is_withheld
-from syncbot.flows.syncs import Sync
-from syncbot.flows.trust import Trust
+from syncbot.flows.pulls.trust import Trust
+from syncbot.flows.session.syncs import Sync
+from syncbot.flows.stages.plan_file import is_withheld
 from syncbot.hosts.github import advice
 from syncbot.hosts.github.audit import Audit
 from syncbot.hosts.github.host import GitHub

@@ -11,8 +11,8 @@ from syncbot.config.pull import PULL_PATH, read_pull
 from syncbot.config.schema import CONFIG_PATH
 from syncbot.config.syncs import SyncRule
 from syncbot.errors import BadInput, Unavailable
-from syncbot.flows.context import Context
-from syncbot.flows.pull_app import surroundings
+from syncbot.flows.session.context import Context
+from syncbot.flows.session.pull_app import surroundings
 from syncbot.git.checkout import Checkout
 from syncbot.git.remote import list_refs
 from syncbot.git.repository import Repository, encode

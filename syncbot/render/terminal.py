@@ -5,19 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from syncbot.render.blocks import (
-    Block,
-    Bullets,
-    Code,
-    Heading,
-    Line,
-    Paragraph,
-    Part,
-    Strong,
-    Table,
-    Verbatim,
-    spans,
-)
+from syncbot.render.blocks import Block, Bullets, Code, Heading, Line, Paragraph, Part, Strong, Table, Verbatim, spans
 from syncbot.render.text import one_line, visible, without_commands
 
 COLOURS = {"good": "green", "bad": "red", "warn": "yellow"}

@@ -32,26 +32,27 @@ def run_hooks(
     site: Site,
     settings: HookSettings,
     *,
+    config: bytes | None,
+    proposed: bytes | None,
     base: CommitId | None,
     head: CommitId,
     policy: CommitId | None,
     upstream: CommitId | None,
     folder: Path,
-    skip_words: bool = False,
+    may_skip: bool = False,
 ) -> HookRun:
-    """Run `policy`'s hooks on the files that changed from `base` to `head`. Where it has none, `head`'s own apply.
+    """Run the hooks on the files that changed from `base` to `head`.
 
-    Set `skip_words` only when whoever wrote `head`'s message may decide that it goes unchecked.
+    `config` is that of the commit `policy`. Where there is none, `proposed` applies, which is `head`'s own.
+    Set `may_skip` only when whoever wrote `head`'s message may decide that it goes unchecked.
     """
     if not settings.enabled:
         return HookRun()
     repository = site.repository
-    proposed = _config(repository, head)
-    config = _config(repository, policy) if policy else None
     config = proposed if config is None else config
     if config is None:
         return HookRun()
-    if skip_words and asks_to_skip(repository.text("log", "-1", "--format=%B", head)):
+    if may_skip and asks_to_skip(repository.text("log", "-1", "--format=%B", head)):
         return HookRun((HookResult(ROW, HookOutcome.SKIPPED, "The commit message asks to skip the hooks."),), head)
     config, ci = _usable(config, proposed)
 
@@ -79,13 +80,6 @@ def run_hooks(
     outcomes = {result.outcome for result in run.results}
     site.progress.update(ROW, next((outcome for outcome in _WORST_FIRST if outcome in outcomes), HookOutcome.SKIPPED))
     return run
-
-
-def _config(repository: Repository, commit: CommitId) -> bytes | None:
-    """It may be a link to another file of the repository."""
-    answer = repository.git("cat-file", "--batch", "--follow-symlinks", stdin=f"{commit}:{HOOKS_PATH}\n".encode())
-    header, _, content = answer.partition(b"\n")
-    return content[:-1] if b" blob " in header else None
 
 
 def _usable(config: bytes, proposed: bytes | None) -> tuple[bytes, CiSettings]:

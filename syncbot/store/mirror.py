@@ -46,7 +46,7 @@ class Mirror:
         with self._cache.scratch() as scratch:
             return peek(Repository.create(scratch, self.repository.environ), remote, commit, paths)
 
-    def mend(self) -> bool:
+    def repair(self) -> bool:
         """If the mirror is damaged, make it again with all that this run had fetched, and say so."""
         with self._lock():
             if self.repository.attempt("fsck", "--no-dangling", "--no-progress").code == 0:

@@ -14,7 +14,7 @@ from syncbot.config.matrix import expand
 from syncbot.config.pull import Surroundings, read_pull
 from syncbot.config.schema import read_config
 from syncbot.flows.change import Change
-from syncbot.flows.plan import Item, Plan
+from syncbot.flows.stages.plan_file import Plan, PlanItem
 from syncbot.formats.coverage import coverage_to_json, read_report
 from syncbot.formats.documents import build, from_bytes, hooks_from_json, hooks_to_json, to_bytes
 from syncbot.formats.junit import is_junit, read_junit
@@ -131,7 +131,7 @@ def stored(document):
     return [to_bytes(document).decode()]
 
 
-_PLAN = Plan((Item("sync", "main", ID, Change("main", ID, ID, ID, ID, ID)),), {".github/syncbot.yml": "jobs:"})
+_PLAN = Plan((PlanItem("sync", "main", ID, Change("main", ID, ID, ID, ID, ID)),), {".github/syncbot.yml": "jobs:"})
 _POSITION = Position(
     upstream="u", upstream_tip=ID, advance=Advance(reached=ID, patches=(Patch(ID, "A patch", Fate.INTACT),))
 )

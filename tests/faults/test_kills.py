@@ -7,14 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.faults.scenarios import (
-    MAIN_WAYS,
-    ON_GITHUB,
-    ON_PLAIN_GIT,
-    OTHER_ENDS,
-    each,
-    land_a_stack,
-)
+from tests.faults.scenarios import MAIN_WAYS, ON_GITHUB, ON_PLAIN_GIT, OTHER_ENDS, each, land_a_stack
 from tests.faults.world import WRITE, finish
 
 _HOOK = """#!/bin/sh

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from syncbot.config.schema import read_config
-from syncbot.flows.coverage_diff import diff_coverage
+from syncbot.flows.post.coverage_diff import diff_coverage
 from syncbot.formats.coverage import read_report
 from syncbot.git.repository import Repository
 from syncbot.judge.coverage import locate

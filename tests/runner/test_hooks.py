@@ -134,7 +134,7 @@ def test_skips_come_from_the_config_the_ci_block_and_a_trusted_message(bench):
     base = bench.repo.commit(local_hooks({"skip": ["b"]}, a="false", b="false"))
     bench.repo.commit({"a.txt": ""}, "Change [pre-commit.ci skip]")
     assert outcomes(bench.hooks(base, {"skip": "a"})) == {"a": "skipped", "b": "skipped"}
-    assert outcomes(bench.hooks(base, skip_words=True)) == {"pre-commit": "skipped"}
+    assert outcomes(bench.hooks(base, may_skip=True)) == {"pre-commit": "skipped"}
 
 
 def test_a_change_may_bring_the_first_config_and_mend_a_broken_one_but_not_break_it(bench):

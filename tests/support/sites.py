@@ -11,6 +11,7 @@ import yaml
 
 from syncbot.config.matrix import expand
 from syncbot.config.schema import read_config
+from syncbot.flows.session.policy import hook_config
 from syncbot.git.repository import Repository
 from syncbot.runner.hooks import run_hooks
 from syncbot.runner.jobs import Order, run_jobs
@@ -75,7 +76,10 @@ class Bench:
         config = configured({"pre-commit": settings, "runner": runner})
         self.out = self.folder / f"run-{next(self._runs)}"
         options = {"base": base, "head": self.repo.tip(), "policy": base, "upstream": upstream} | options
-        return run_hooks(self.site(config), config.pre_commit, folder=self.out / "hooks", **options)
+        site = self.site(config)
+        options["config"] = hook_config(site.repository, options["policy"])
+        options["proposed"] = hook_config(site.repository, options["head"])
+        return run_hooks(site, config.pre_commit, folder=self.out / "hooks", **options)
 
 
 def configured(document):

@@ -1,0 +1,1 @@
+"""From a `Change` to `Evidence`: hooks, their fixes, then jobs."""

@@ -1,0 +1,1 @@
+"""`syncbot coverage`: the coverage diff alone, from reports that were made elsewhere."""

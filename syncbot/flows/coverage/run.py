@@ -1,0 +1,188 @@
+"""`syncbot coverage`: the coverage diff alone, from reports made elsewhere, in the user's checkout."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from syncbot.config.coverage import CoverageSettings
+from syncbot.errors import BadInput, Unavailable
+from syncbot.flows.coverage.baselines import Baseline, nearest_baseline, store_baseline, trend
+from syncbot.flows.coverage.commits import Range, local_range, pull_range
+from syncbot.flows.post.announce import linked
+from syncbot.flows.post.coverage_diff import diff_coverage
+from syncbot.flows.session.checkout import local_policy, local_results
+from syncbot.flows.session.context import Context
+from syncbot.flows.session.policy import POLICY_PATHS, read_policy
+from syncbot.flows.session.project import open_fork_host
+from syncbot.formats.coverage import read_report
+from syncbot.git.checkout import Checkout
+from syncbot.git.files import TreeFiles
+from syncbot.git.peek import read_files
+from syncbot.git.remote import list_refs
+from syncbot.git.repository import Repository, decode
+from syncbot.hosts.host import Host
+from syncbot.judge.coverage import locate, merge
+from syncbot.judge.verdict import objections
+from syncbot.model.coverage import Coverage, CoverageDiff, Precision, Trend
+from syncbot.model.history import Candidate, CommitId
+from syncbot.model.pulls import PullRequest
+from syncbot.model.report import Outcome, Report
+from syncbot.render.comment import with_report
+from syncbot.store.mirror import Mirror
+from syncbot.store.results import RESULTS_REF, Results
+
+Reports = Mapping[str, Sequence[Path]]
+"""By job. A job's reports are merged."""
+
+
+@dataclass(frozen=True)
+class Request:
+    reports: Reports
+    base_reports: Reports
+    head: str
+    base: str | None = None
+    upstream: str | None = None
+    pull: int | None = None
+    store: bool = False
+
+
+@contextmanager
+def open_coverage(context: Context, request: Request) -> Iterator["CoverageRun"]:
+    checkout = context.checkout()
+    with context.cache.scratch() as scratch:
+        yield CoverageRun(context, request, checkout, checkout.lend(scratch))
+
+
+@dataclass(frozen=True)
+class CoverageRun:
+    """The host and the stored baselines are reached only when needed, so reports for both sides need no network."""
+
+    context: Context
+    request: Request
+    checkout: Checkout
+    repository: Repository
+
+    def report(self) -> Report:
+        span, request = self.range, self.request
+        head_jobs = self._read(request.reports, span.head)
+        diff = self._compare(head_jobs)
+        notes = (*span.notes(bool(request.base_reports)), *self._uncommitted(head_jobs))
+        report = Report(
+            f"#{request.pull}" if request.pull else span.head[:8],
+            Outcome.PASSED,
+            span.base_label,
+            span.head_label,
+            scope="coverage",
+            candidate=Candidate(span.since, span.head),
+            coverage=replace(diff, notes=(*diff.notes, *notes)),
+        )
+        if problems := objections(report):
+            report = replace(report, outcome=Outcome.FAILED, problems=problems)
+        if request.store:
+            store_baseline(self.results, self.repository, Baseline(span.head, head_jobs))
+            report = report.noting(f"Stored as the baseline of {span.head[:8]}{'' if self.host else ', in the cache'}.")
+        return self._post(report, diff, self.pull) if self.pull else report
+
+    def trend(self) -> Trend:
+        points = trend(self.results, self.repository, self.range.head, self.settings)
+        if not points:
+            raise BadInput(
+                f"No baseline is stored for {self.request.head} or its ancestors.",
+                "Store one with `syncbot coverage REPORT --store`. A shallow clone needs `git fetch --unshallow`.",
+            )
+        return Trend(tuple(points), Precision(self.settings.precision, self.settings.round))
+
+    @cached_property
+    def range(self) -> Range:
+        request = self.request
+        if self.pull:
+            return pull_range(self.checkout, self.repository, self.pull, request.base, request.head)
+        return local_range(self.checkout, self.repository, request.base, request.head)
+
+    @cached_property
+    def settings(self) -> CoverageSettings:
+        """The target branch's, so that a pull request cannot choose its own rules."""
+        target = self.range.base or self.range.head
+        if self.pull:
+            policy = read_policy(self.context, read_files(self.repository, target, POLICY_PATHS))
+        else:
+            policy = local_policy(self.context, self.checkout, self.repository, target)
+        return policy.coverage or CoverageSettings()
+
+    @cached_property
+    def host(self) -> Host | None:
+        context = self.context
+        known = context.repo or context.environ.get("GITHUB_REPOSITORY") or self.checkout.remote_url("origin")
+        return open_fork_host(context) if known or self.request.pull else None
+
+    @cached_property
+    def pull(self) -> PullRequest | None:
+        return self.host.pull_request(self.request.pull) if self.request.pull and self.host else None
+
+    @cached_property
+    def results(self) -> Results:
+        if self.host is None:
+            return local_results(self.context, self.checkout)
+        mirror, remote = Mirror(self.context.cache, self.host.remote, self.context.environ), self.host.remote
+        return Results(mirror, remote, list_refs(mirror.repository, remote).commit(RESULTS_REF), self.context.progress)
+
+    def _compare(self, head_jobs: Mapping[str, Coverage]) -> CoverageDiff:
+        span, settings = self.range, self.settings
+        if span.since is None:
+            # With no change there is no patch to judge, but a fixed target for the project still holds.
+            settings = settings.model_copy(update={"patch": ()})
+        baseline = self._baseline(head_jobs)
+        return diff_coverage(
+            self.repository,
+            settings,
+            base=span.since or span.head,
+            head=span.head,
+            base_jobs=baseline.jobs if baseline else {},
+            head_jobs=head_jobs,
+            upstream=self.checkout.commit(self.request.upstream) if self.request.upstream else None,
+            baseline=baseline.commit if baseline else None,
+        )
+
+    def _baseline(self, head_jobs: Mapping[str, Coverage]) -> Baseline | None:
+        base, since = self.range.base, self.range.since
+        if base is None or since is None:
+            return None
+        if self.request.base_reports:
+            return Baseline(base, self._read(self.request.base_reports, base))
+        try:
+            return nearest_baseline(self.results, self.repository, since, head_jobs)
+        except Unavailable as error:
+            # Having no baseline passes such a rule, and a failed fetch must not.
+            if any(rule.target == "auto" and not rule.informational for rule in self.settings.rules):
+                raise
+            self.context.progress.warn(f"Stored baselines are out of reach. {error.message}")
+            return None
+
+    def _read(self, reports: Reports, commit: CommitId) -> dict[str, Coverage]:
+        files = TreeFiles(self.repository, commit)
+        fixes, root = self.settings.fixes, self.checkout.root
+
+        def located(path: Path) -> Coverage:
+            file = self.context.cwd / path
+            raw = read_report(file, str(path))
+            return locate(raw, files.entries, fixes, root=root, folder=file.parent.resolve(), read=files.read)
+
+        return {job: merge(map(located, paths)) for job, paths in reports.items()}
+
+    def _uncommitted(self, head_jobs: Mapping[str, Coverage]) -> Iterator[str]:
+        if self.checkout.ask("rev-parse", "HEAD") != self.range.head:
+            return
+        status = self.checkout.attempt("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
+        edited = [row[3:] for row in decode(status.stdout).split("\0")]
+        if any(path in coverage.files for path in edited for coverage in head_jobs.values()):
+            yield "Measured files have uncommitted changes, so the reports' line numbers may not be this commit's."
+
+    def _post(self, report: Report, diff: CoverageDiff, pull: PullRequest) -> Report:
+        assert self.host
+        report = linked(self.host, self.repository, replace(report, pull_request=pull.url), pull.head, self.range.head)
+        if self.settings.comment:
+            self.host.comment(pull.number, with_report(self.host.own_comment(pull.number), pull.head, report))
+        self.host.set_statuses(pull.head, diff.statuses)
+        return report

@@ -1,0 +1,47 @@
+"""Telling the host a verdict: the one comment, and commit statuses."""
+
+from dataclasses import replace
+
+from syncbot.flows.session.policy import Policy
+from syncbot.git.diff import changed_files
+from syncbot.git.repository import Repository
+from syncbot.hosts.host import Host
+from syncbot.model.history import CommitId
+from syncbot.model.pulls import PullRequest
+from syncbot.model.report import Report
+from syncbot.render.comment import is_about, with_notice, with_report
+from syncbot.render.statuses import statuses
+
+
+def announce(host: Host, policy: Policy, report: Report, commit: CommitId, pull: PullRequest | None) -> None:
+    if pull:
+        host.comment(pull.number, comment_text(policy, report, commit, host.own_comment(pull.number)))
+    host.set_statuses(commit, statuses(report))
+
+
+def comment_text(policy: Policy, report: Report, commit: CommitId, earlier: str | None) -> str:
+    if policy.coverage and not policy.coverage.comment:
+        report = replace(report, coverage=None)
+    return with_report(earlier, commit, report)
+
+
+def post_notice(host: Host, pull: PullRequest, title: str, text: str) -> bool:
+    """Put a few words at the top of the comment. False if they are there already."""
+    earlier = host.own_comment(pull.number)
+    body = with_notice(earlier, pull.head, title, text)
+    if is_new := body != earlier:
+        host.comment(pull.number, body)
+    return is_new
+
+
+def withdraw_stale(host: Host, pull: PullRequest) -> None:
+    """Remove a result for an older head, so that it cannot pass for the current one."""
+    earlier = host.own_comment(pull.number)
+    if earlier is not None and not is_about(earlier, pull.head):
+        host.comment(pull.number, with_notice(None, pull.head, "No result yet", f"for `{pull.head[:8]}`."))
+
+
+def linked(host: Host, repository: Repository, report: Report, tip: CommitId, measured: CommitId) -> Report:
+    """Point a report at the host's copy of `tip`. Files that differ in `measured`, our merge of it, get no links."""
+    differing = frozenset(file.path for file in changed_files(repository, tip, measured))
+    return replace(report, source_url=host.source_url(tip), unlinked=differing)

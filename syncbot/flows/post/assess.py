@@ -1,0 +1,110 @@
+"""From evidence to a report with a verdict."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from syncbot.config.coverage import CoverageSettings
+from syncbot.errors import Exit
+from syncbot.flows.change import Change, Side
+from syncbot.flows.evidence import Evidence, JobRuns, job_folder
+from syncbot.flows.post.coverage_diff import diff_coverage
+from syncbot.flows.post.findings import with_findings
+from syncbot.flows.session.policy import POLICY_PATHS, fault_in
+from syncbot.flows.session.project import Fork, Project
+from syncbot.git.peek import read_files
+from syncbot.git.repository import decode
+from syncbot.judge.triage import attribute
+from syncbot.judge.verdict import is_skipped, objections
+from syncbot.model.coverage import Coverage, CoverageDiff
+from syncbot.model.jobs import HookOutcome, HookResult, JobOutcome
+from syncbot.model.report import JobReport, Outcome, Problem, Report
+from syncbot.store.run_folder import RunFolder
+
+
+def assess(project: Project, draft: Report, evidence: Evidence) -> Report:
+    """Fill `draft` in. Its outcome becomes `passed` or `failed`."""
+    change = evidence.change
+    report = replace(
+        draft,
+        candidate=change.candidate,
+        hooks=_hooks(evidence),
+        offered_fix="" if evidence.took_fixes else decode(evidence.hooks.fix),
+        jobs=tuple(_job(project.context.folder, change, runs) for runs in evidence.jobs),
+        coverage=_coverage(project, evidence),
+    )
+    report = with_findings(project, report, change)
+    if not (report.hooks or report.jobs):
+        report = report.noting("No hooks or jobs are configured, so nothing was tested.")
+    if report.jobs and all(map(is_skipped, report.jobs)):
+        report = report.noting("Every job was skipped, so no test ran.")
+    if project.skips_jobs:
+        report = replace(report, scope="selected checks")
+        report = report.noting(f"Only {len(project.jobs)} of {len(project.policy.jobs)} jobs were selected.")
+    problems = objections(report) or tuple(_unproven_coverage(project, evidence))
+    problems += tuple(_broken_policy(project, draft.base_label, change))
+    return replace(report, outcome=Outcome.FAILED if problems else Outcome.PASSED, problems=problems)
+
+
+def _broken_policy(project: Project, branch: str, change: Change) -> Iterator[Problem]:
+    """Once landed, rules that cannot be read would stop every run, even the one for their repair."""
+    if change.base is None or (isinstance(project, Fork) and branch != project.listing.default_branch):
+        return
+    before, after = (read_files(project.repository, commit, POLICY_PATHS) for commit in (change.base, change.head))
+    if before != after and (fault := fault_in(project.context, after)):
+        advice = fault.advice + " If the file is upstream's, add it to `keep`." * bool(change.upstream)
+        yield Problem(Exit.FAILED, f"syncbot could not run after this change. {fault.message}", advice.strip())
+
+
+def _unproven_coverage(project: Project, evidence: Evidence) -> Iterator[Problem]:
+    """A rule does not pass for want of figures that the jobs should have given."""
+    rules = [rule for rule in (project.policy.coverage or CoverageSettings()).rules if not rule.informational]
+    measured = [runs for runs in evidence.jobs if runs.head.coverage is not None]
+    all_ran = not project.skips_jobs and all(runs.head.outcome is JobOutcome.PASSED for runs in evidence.jobs)
+    # A codecov.yml may be there for tests that run elsewhere.
+    if rules and project.policy.config.coverage and evidence.jobs and all_ran and not measured:
+        advice = "Name a coverage report in a job's `reports`, or remove the rules."
+        yield Problem(Exit.FAILED, "The config has coverage rules, but no job measured coverage.", advice)
+    if evidence.change.base and any(rule.target == "auto" for rule in rules):
+        for runs in measured:
+            if "base" not in runs.results or runs.results["base"].outcome is JobOutcome.UNAVAILABLE:
+                message = f"{runs.job.name} has no result on the base, which `target: auto` needs."
+                yield Problem(Exit.UNAVAILABLE, message, "Run again.")
+
+
+def _hooks(evidence: Evidence) -> tuple[HookResult, ...]:
+    """A fix that the change did not take has fixed nothing."""
+    unfixed = () if evidence.took_fixes else (HookOutcome.FIXED,)
+    return tuple(
+        replace(result, outcome=HookOutcome.FAILED) if result.outcome in unfixed else result
+        for result in evidence.hooks.results
+    )
+
+
+def _job(folder: RunFolder, change: Change, runs: JobRuns) -> JobReport:
+    result = runs.head
+    if runs.is_red:
+        on_upstream = result if change.upstream == change.head else runs.results.get("upstream")
+        result = attribute(result, runs.results.get("base"), on_upstream)
+    if "head" not in runs.fresh:
+        return JobReport(runs.job, result, reused=True)
+    log = folder.path / job_folder(change, runs.job) / "log.txt"
+    return JobReport(runs.job, result, log=str(log) if log.exists() else "")
+
+
+def _coverage(project: Project, evidence: Evidence) -> CoverageDiff | None:
+    def measured(side: Side) -> dict[str, Coverage]:
+        results = ((runs.job.name, runs.results.get(side)) for runs in evidence.jobs)
+        return {name: result.coverage for name, result in results if result and result.coverage is not None}
+
+    change = evidence.change
+    if not (head_jobs := measured("head")):
+        return None
+    return diff_coverage(
+        project.repository,
+        project.policy.coverage,
+        base=change.base,
+        head=change.head,
+        base_jobs=measured("base"),
+        head_jobs=head_jobs,
+        upstream=change.unpatched,
+    )

@@ -1,0 +1,85 @@
+"""From a pull request to a `Change`, and to the evidence on it. Every command goes through here."""
+
+from dataclasses import replace
+
+from syncbot.config.hooks import read_ci
+from syncbot.errors import BadInput, Exit, Unavailable
+from syncbot.flows.change import Change, merged_change
+from syncbot.flows.check.gather import Source, gather
+from syncbot.flows.evidence import Evidence
+from syncbot.flows.pulls.trust import Pull, Trust
+from syncbot.flows.session.policy import hook_config
+from syncbot.flows.session.project import Fork
+from syncbot.git.repository import BOT_EMAIL
+from syncbot.hosts.host import Host
+from syncbot.model.history import CommitId
+from syncbot.model.pulls import PullRequest
+from syncbot.model.report import Outcome, Problem, Report
+from syncbot.model.sync import Blocker
+
+
+def open_pull(host: Host, number: int) -> PullRequest:
+    request = host.pull_request(number)
+    if request.state != "open":
+        raise BadInput(f"Pull request {number} is {request.state}.", "Only open ones are checked.")
+    return request
+
+
+def examine_pull(
+    fork: Fork, pull: Pull, source: Source, may_run: bool, *, dry_run: bool = False, base: CommitId | None = None
+) -> Evidence | Report | None:
+    """Check a pull request. A report says why it cannot be checked, and None that `source` has put it off."""
+    change = merge_pull(fork, pull, base)
+    if isinstance(change, Blocker):
+        return pull.draft.blocked_by(change)
+    if not may_run:
+        return _awaiting_approval(pull)
+    assert change.base
+    takes_fixes = not dry_run and _takes_fixes(fork, pull, change.base)
+    return gather(fork, replace(change, takes_fixes=takes_fixes, may_skip_hooks=pull.trust is Trust.MEMBER), source)
+
+
+def merge_pull(fork: Fork, pull: Pull, earlier_base: CommitId | None = None) -> Change | Blocker:
+    """Merge it with its target: with `earlier_base` if the target was ever there, since that result is still true."""
+    request = pull.request
+    base = fork.listing.branch(request.base_branch)
+    if base is None:
+        raise Unavailable(f"The base branch of {pull.name}, {request.base_branch}, is gone.", "Run again.")
+    fork.fetch_branches(request.base_branch)
+    fork.mirror.fetch(fork.host.remote, {f"refs/pull/{request.number}/head": request.head})
+    earlier = fork.repository.resolve(earlier_base) if earlier_base else None
+    if earlier and fork.repository.is_ancestor(earlier, base):
+        base = earlier
+    return merged_change(fork.repository, pull.name, base, request.head)
+
+
+def is_long_lived(fork: Fork, branch: str) -> bool:
+    is_synced = any(rule.names_branch(branch) for rule in fork.policy.config.syncs)
+    return branch == fork.listing.default_branch or is_synced or fork.host.is_protected(branch)
+
+
+def _takes_fixes(fork: Fork, pull: Pull, base: CommitId) -> bool:
+    request = pull.request
+    if request.head_remote is None or not (request.same_repository or request.maintainer_can_modify):
+        return False
+    if request.same_repository and is_long_lived(fork, request.head_branch):
+        # A pull request from main to a release branch must not put an unreviewed commit on main.
+        return False
+    if pull.commands.autofix:
+        return True
+    # Fixing our own fix could go on for ever, one run at a time.
+    is_ours = fork.repository.text("log", "-1", "--format=%ce", request.head) == BOT_EMAIL
+    try:
+        is_wanted = read_ci(hook_config(fork.repository, base)).autofix_prs
+    except BadInput:
+        is_wanted = False
+    return fork.policy.config.pre_commit.autofix and is_wanted and not is_ours
+
+
+def _awaiting_approval(pull: Pull) -> Report:
+    problem = Problem(
+        Exit.NEEDS_PERSON,
+        f"{pull.name} comes from outside, so its code was not run.",
+        f"A maintainer must first approve it in a review, or comment `/syncbot approve {pull.request.head}`.",
+    )
+    return replace(pull.draft, outcome=Outcome.BLOCKED, problems=(problem,))

@@ -1,0 +1,89 @@
+"""Publishing a pull request's verdict: the hooks' fixes, the comment and the statuses."""
+
+from dataclasses import replace
+
+from syncbot.errors import Exit, Unavailable
+from syncbot.flows.evidence import Evidence
+from syncbot.flows.post.announce import announce, linked, withdraw_stale
+from syncbot.flows.post.assess import assess
+from syncbot.flows.pulls.trust import Pull, Trust
+from syncbot.flows.session.project import Fork
+from syncbot.git.remote import Moved, Update, push
+from syncbot.hosts.locate import open_remote
+from syncbot.judge.coverage.rules import STATUS_CONTEXT
+from syncbot.model.history import CommitId
+from syncbot.model.names import digest
+from syncbot.model.pulls import PullRequest
+from syncbot.model.report import Outcome, Problem, Report
+
+
+def checked_mark(request: PullRequest, waiting: bool = False) -> str:
+    """What the results ref remembers of a pull request, so that each head is checked once for each target."""
+    return digest([request.head, request.base_branch, waiting])
+
+
+def publish_pull(fork: Fork, pull: Pull, evidence: Evidence | Report) -> Report:
+    """Push the hooks' fixes, then the verdict. In place of evidence, a report says why there is none."""
+    if isinstance(evidence, Report):
+        return _publish_verdict(fork, pull, evidence)
+    change = evidence.change
+    report = linked(fork.host, fork.repository, assess(fork, pull.draft, evidence), change.tip, change.head)
+    if evidence.took_fixes:
+        try:
+            _push_fixes(fork, pull.request, evidence.change.tip)
+        except Moved as error:
+            return report.ending_in(error)
+        except Unavailable as error:
+            unfixed = assess(fork, pull.draft, replace(evidence, took_fixes=False))
+            note = f"The jobs ran with the hooks' fixes, which could not be pushed. {error.message}"
+            return _publish_verdict(fork, pull, unfixed.noting(note))
+        # The host may take a moment to notice the push, so either head will do.
+        return _publish_verdict(fork, pull, report, evidence.change.tip)
+    return _publish_verdict(fork, pull, _with_coverage_from_elsewhere(fork, pull.request, report))
+
+
+def _publish_verdict(fork: Fork, pull: Pull, report: Report, fixed: CommitId | None = None) -> Report:
+    request = pull.request
+    head = fixed or request.head
+    try:
+        now = fork.host.pull_request(request.number)
+        if now.head not in (head, request.head):
+            withdraw_stale(fork.host, now)
+            raise Moved(f"{pull.name} got a new commit during the checks, so this was not posted.", "Run again.")
+        announce(fork.host, fork.policy, report, head, now)
+    except Unavailable as error:
+        report = report.ending_in(error)
+    if pull.trust is not Trust.MEMBER:
+        # An outsider's code could have written any result, the base's included.
+        fork.results.discard()
+    if report.exit is not Exit.UNAVAILABLE and not fork.skips_jobs:
+        waiting = report.outcome is Outcome.BLOCKED and not report.blocker
+        fork.results.note_pull(request.number, checked=checked_mark(replace(request, head=head), waiting))
+    if pull.commands.newest:
+        fork.results.note_pull(request.number, command=pull.commands.newest, refused="")
+    fork.save_results()
+    return report
+
+
+def _with_coverage_from_elsewhere(fork: Fork, request: PullRequest, report: Report) -> Report:
+    """Where no job measures it, the rules' verdict is the one that `syncbot coverage --pr` gave this head."""
+    has_rules = fork.policy.coverage and fork.policy.coverage.rules
+    if report.coverage or report.problems or fork.skips_jobs or not has_rules:
+        return report
+    problems = tuple(
+        Problem(Exit.FAILED, f"{status.context} failed. {status.description}")
+        for status in fork.host.statuses(request.head)
+        if status.context.startswith(f"{STATUS_CONTEXT}/") and status.state == "failure"
+    )
+    return replace(report, outcome=Outcome.FAILED, problems=problems) if problems else report
+
+
+def _push_fixes(fork: Fork, request: PullRequest, fixed: CommitId) -> None:
+    assert request.head_remote
+    if (state := fork.host.pull_request(request.number).state) != "open":
+        raise Unavailable(f"The pull request was {state} during the checks.")
+    update = Update(f"refs/heads/{request.head_branch}", request.head, fixed)
+    if request.same_repository:
+        fork.push([update])
+    else:
+        push(fork.repository, open_remote(request.head_remote, fork.context.environ, fork.context.cwd), [update])

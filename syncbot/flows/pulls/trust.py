@@ -1,0 +1,61 @@
+"""Whose pull request it is, and what maintainers have said about it."""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from syncbot.flows.session.commands import Commands, commands_on, with_commands
+from syncbot.flows.session.project import Fork
+from syncbot.hosts.host import Host
+from syncbot.model.pulls import PullRequest, Review
+from syncbot.model.report import Outcome, Report
+from syncbot.store.results import Results
+
+
+class Trust(Enum):
+    MEMBER = auto()
+    """It comes from the fork itself, or from someone who may write to it."""
+    APPROVED = auto()
+    """An outsider's, and a maintainer has approved this exact commit."""
+    OUTSIDER = auto()
+
+
+@dataclass(frozen=True)
+class Pull:
+    request: PullRequest
+    trust: Trust
+    commands: Commands
+
+    @property
+    def name(self) -> str:
+        return f"#{self.request.number}"
+
+    @property
+    def draft(self) -> Report:
+        return draft_for(self.request)
+
+
+def draft_for(request: PullRequest) -> Report:
+    name = f"#{request.number}"
+    return Report(name, Outcome.PASSED, request.base_branch, name, pull_request=request.url)
+
+
+def with_trust(host: Host, results: Results, request: PullRequest, newest_comment: int | None = None) -> Pull:
+    """Find out how far a pull request is trusted, and what its comments ask for."""
+    commands = commands_on(host, results, request.number, newest_comment)
+    # Whoever owns the branch can push to it, no matter who opened the pull request.
+    if request.same_repository or all(map(host.can_write, (request.author, request.head_owner))):
+        return Pull(request, Trust.MEMBER, commands)
+    approved = request.head in commands.approved or any(
+        review.state == "approved" and review.commit == request.head for review in maintainers_reviews(host, request)
+    )
+    return Pull(request, Trust.APPROVED if approved else Trust.OUTSIDER, commands)
+
+
+def maintainers_reviews(host: Host, request: PullRequest, must_know: bool = False) -> list[Review]:
+    others = (review for review in host.reviews(request.number) if review.author != request.author)
+    return [review for review in others if host.can_write(review.author, must_know)]
+
+
+def for_pull(fork: Fork, pull: Pull) -> Fork:
+    """The fork as a pull request's checks see it."""
+    return replace(with_commands(fork, pull.commands), replaces_baselines=False)

@@ -1,0 +1,27 @@
+"""The policy and the stored results for commands that work in the user's own checkout."""
+
+from syncbot.config.schema import CONFIG_PATH
+from syncbot.flows.session.context import Context
+from syncbot.flows.session.policy import POLICY_PATHS, Policy, read_policy
+from syncbot.git.checkout import Checkout
+from syncbot.git.peek import read_files
+from syncbot.git.remote import Remote, list_refs
+from syncbot.git.repository import Repository
+from syncbot.model.history import CommitId
+from syncbot.store.mirror import Mirror
+from syncbot.store.results import RESULTS_REF, Results
+
+
+def local_policy(context: Context, checkout: Checkout, repository: Repository, base: CommitId) -> Policy:
+    """The base's. A change that brings the first config is checked by that one, since the user is its author."""
+    files = read_files(repository, base, POLICY_PATHS)
+    on_disk = {path: file.read_bytes() for path in POLICY_PATHS if (file := checkout.root / path).is_file()}
+    return read_policy(context, files if CONFIG_PATH in files else on_disk | files)
+
+
+def local_results(context: Context, checkout: Checkout) -> Results:
+    """Kept in the cache, so that a local check needs no network and pushes nothing."""
+    remote = Remote(str(context.cache.root.resolve() / "results" / f"{Remote(str(checkout.root)).key}.git"))
+    mirror = Mirror(context.cache, remote, context.environ)
+    Repository.create(context.cache.root / "results" / remote.url.rpartition("/")[2], context.environ)
+    return Results(mirror, remote, list_refs(mirror.repository, remote).commit(RESULTS_REF), context.progress)

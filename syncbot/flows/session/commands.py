@@ -1,0 +1,67 @@
+"""What maintainers ask for in a pull request's comments."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from syncbot.flows.session.project import Fork
+from syncbot.hosts.host import Host
+from syncbot.model.history import CommitId
+from syncbot.model.pulls import Comment
+from syncbot.store.results import Results
+
+# A whole line, so that quoting a command or speaking of one does not give it. An approval names the full id, since
+# a commit that shares a short one is easy to make.
+_COMMAND = re.compile(
+    r"^(?:(?:/syncbot|pre-commit\.ci)[ \t]+(run|autofix)"
+    r"|(?:/syncbot[ \t]+approve|/ok to test)[ \t]+([0-9a-f]{40}))[ \t\r]*$",
+    re.MULTILINE | re.IGNORECASE,
+)
+# Code fences, which only one at least as long closes, and HTML comments.
+_NOT_SAID = re.compile(r"^[ \t]*(`{3,}+|~{3,}+).*?(?:^[ \t]*\1|\Z)|<!--.*?(?:-->|\Z)", re.MULTILINE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Commands:
+    newest: int = 0
+    """The id of the newest comment with a command that has not been acted on, or 0."""
+    rerun: bool = False
+    autofix: bool = False
+    approved: frozenset[CommitId] = frozenset()
+    """These stand for good, so old comments count too."""
+
+
+def read_commands(host: Host, comments: Sequence[Comment], acted_on: int, newest: int | None = None) -> Commands:
+    """Only people with write access give commands. Comments up to the id `acted_on` have had their effect."""
+    given = [
+        (comment.id, verb.lower(), CommitId(commit.lower()))
+        for comment in comments
+        for verb, commit in _COMMAND.findall(_NOT_SAID.sub("", comment.body))
+        if host.can_write(comment.author)
+    ]
+    new = [
+        (comment, verb) for comment, verb, _ in given if comment > acted_on and (newest is None or comment <= newest)
+    ]
+    verbs = {verb for _, verb in new}
+    return Commands(
+        newest=max((comment for comment, _ in new), default=0),
+        rerun="run" in verbs,
+        autofix="autofix" in verbs,
+        approved=frozenset(commit for _, _, commit in given if commit),
+    )
+
+
+def commands_on(host: Host, results: Results, number: int, newest_comment: int | None = None) -> Commands:
+    """Read a pull request's commands. Those after the comment `newest_comment` are left for a later run."""
+    return read_commands(host, host.comments(number), results.pull(number).command, newest_comment)
+
+
+def with_commands(fork: Fork, commands: Commands) -> Fork:
+    """The fork with the options that new commands stand for."""
+    if commands.autofix:
+        config = fork.policy.config
+        hooks = config.pre_commit.model_copy(update={"autofix": True})
+        fork = replace(fork, policy=replace(fork.policy, config=config.model_copy(update={"pre_commit": hooks})))
+    if commands.rerun:
+        fork = replace(fork, context=replace(fork.context, retest=True))
+    return fork

@@ -1,0 +1,75 @@
+"""The source of evidence that reads a run folder, and believes it only where it speaks of the very tree at hand."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from syncbot.errors import BadInput, TooNew
+from syncbot.flows.change import Change, Side
+from syncbot.flows.check.gather import Source
+from syncbot.flows.evidence import JobRuns, hooks_folder, job_folder
+from syncbot.flows.pulls.trust import Trust
+from syncbot.flows.session.context import Context
+from syncbot.flows.session.project import Project
+from syncbot.flows.stages.plan_file import PlanItem, is_withheld
+from syncbot.formats.documents import hooks_from_json
+from syncbot.formats.results import result_from_json
+from syncbot.model.history import TreeId
+from syncbot.model.jobs import HookRun, Job, JobOutcome, JobResult
+
+
+@dataclass(frozen=True)
+class Claims:
+    items: Sequence[PlanItem]
+    trust: Trust = Trust.MEMBER
+    fallback: Source | None = None
+    """For changes that the plan does not have. Without one they are put off."""
+
+    def hooks(self, project: Project, change: Change, stored: HookRun | None) -> HookRun | None:
+        if not self._planned(change):
+            return self.fallback.hooks(project, change, stored) if self.fallback else None
+        name = f"{hooks_folder(change)}/result.json"
+        document = project.context.folder.read_json(name)
+        if document is None:
+            raise BadInput(f"The run folder has no {name}.", "Hand on the whole folder that `syncbot plan` wrote.")
+        return hooks_from_json(document, name)
+
+    def jobs(self, project: Project, change: Change, stored: Sequence[JobRuns]) -> Sequence[JobRuns] | None:
+        planned = self._planned(change)
+        if not planned:
+            return self.fallback.jobs(project, change, stored) if self.fallback else None
+        if planned.head != change.head:
+            return None
+        trees = {side: project.repository.tree_of(commit) for side, commit in change.sides.items()}
+        return [self._with_claims(project.context, change, trees, runs) for runs in stored]
+
+    def _planned(self, change: Change) -> Change | None:
+        """The plan's version of a change, which has the hooks' fixes."""
+        wanted = (change.name, change.base, change.upstream)
+        planned = (item.change for item in self.items if item.change)
+        return next((each for each in planned if (each.name, each.base, each.upstream) == wanted), None)
+
+    def _with_claims(self, context: Context, change: Change, trees: Mapping[Side, TreeId], runs: JobRuns) -> JobRuns:
+        job = runs.job
+        if is_withheld(job, self.trust):
+            reason = f"it waits for a review or `/syncbot approve {change.tip}`"
+            waiting = JobResult(job.name, job.digest, trees["head"], JobOutcome.UNAVAILABLE, reason)
+            return JobRuns(job).with_result("head", waiting)
+        for side, tree in trees.items():
+            if result := _claimed(context, f"{job_folder(change, job, side)}/result.json", job, tree):
+                runs = runs.with_result(side, result)
+        return runs
+
+
+def _claimed(context: Context, name: str, job: Job, tree: TreeId) -> JobResult | None:
+    try:
+        document = context.folder.read_json(name)
+        result = None if document is None else result_from_json(document)
+    except TooNew:
+        raise
+    except BadInput as error:
+        context.progress.warn(f"{name} was left out: {error.message}")
+        return None
+    if result and (result.name, result.digest, result.tree) != (job.name, job.digest, tree):
+        context.progress.warn(f"{name} was left out: it is about another tree or job.")
+        return None
+    return result

@@ -1,0 +1,41 @@
+"""One candidate of a sync, with its verdict."""
+
+from dataclasses import dataclass, replace
+
+from syncbot.flows.check.gather import Source, gather
+from syncbot.flows.post.assess import assess
+from syncbot.flows.session.project import Fork
+from syncbot.flows.session.syncs import Sync
+from syncbot.flows.syncing.prepare import change_of, draft_of
+from syncbot.judge.verdict import lost_patches
+from syncbot.model.pulls import PullRequest
+from syncbot.model.report import Outcome, Report
+from syncbot.sync.prepare import Prepared
+
+
+@dataclass(frozen=True)
+class Attempt:
+    prepared: Prepared
+    report: Report
+    """Its candidate is the one that was tested, which may hold the hooks' fixes on top of the prepared one."""
+    pull: PullRequest | None = None
+    """The sync's latest pull request, as it was before the checks."""
+    command: int = 0
+    """The id of the comment on it that was acted on."""
+    is_searching: bool = False
+    """A bisection goes on in the next run."""
+    is_put_off: bool = False
+    """The source of evidence left the checks to a later stage, so `report` has no verdict."""
+
+
+def attempt(fork: Fork, sync: Sync, source: Source, prepared: Prepared) -> Attempt:
+    """Gather the evidence on a prepared candidate, and judge it."""
+    draft = draft_of(sync, prepared)
+    if prepared.candidate is None:
+        lost = tuple(lost_patches(draft.advance))
+        outcome = Outcome.FAILED if lost and not draft.blocker else draft.outcome
+        return Attempt(prepared, replace(draft, outcome=outcome, problems=lost))
+    evidence = gather(fork, change_of(fork.policy, sync, prepared), source)
+    if evidence is None:
+        return Attempt(prepared, draft, is_put_off=True)
+    return Attempt(prepared, assess(fork, draft, evidence))

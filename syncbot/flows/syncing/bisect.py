@@ -1,0 +1,122 @@
+"""`on-failure: bisect`: find the upstream commit that breaks a job, and take all that comes before it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from syncbot.flows.change import Change
+from syncbot.flows.check.gather import Source, gather
+from syncbot.flows.session.project import Fork
+from syncbot.flows.session.syncs import Sync
+from syncbot.flows.syncing.attempt import Attempt, attempt
+from syncbot.flows.syncing.position import last_position, update_position
+from syncbot.flows.syncing.prepare import draft_of
+from syncbot.model.history import CommitId, CommitSummary
+from syncbot.model.jobs import Cause, Job, JobOutcome
+from syncbot.model.report import Report
+from syncbot.model.sync import Blocker, Reason, Way
+from syncbot.sync.prepare import Prepared
+
+
+@dataclass(frozen=True)
+class Bisection:
+    fork: Fork
+    sync: Sync
+    source: Source
+    prepare_to: Callable[[CommitId], Prepared]
+
+    def run(self, whole: Attempt) -> Attempt:
+        steps, jobs = whole.prepared.advance.taken, _broken_by_upstream(whole.report)
+        if not (jobs and steps):
+            return whole
+        # The last search's culprit is most likely still the one, which two looks confirm.
+        suspect = last_position(self.fork.results, self.sync).culprit
+        hints = [n for index, step in enumerate(steps) if step.commit == suspect for n in (index + 1, index)]
+        green, red = 0, len(steps)
+        unmergeable: set[int] = set()
+        while left := [number for number in range(green + 1, red) if number not in unmergeable]:
+            middle = next((hint for hint in hints if hint in left), left[(len(left) - 1) // 2])
+            match self._test(steps[middle - 1].commit, jobs):
+                case "green":
+                    green = middle
+                case "red":
+                    red = middle
+                case "unmergeable":
+                    unmergeable.add(middle)
+                case "put off":
+                    return _unfinished(whole, f"the culprit is one of {red - green} commits")
+                case "unavailable":
+                    return _given_up(whole, "a job could not be run")
+        if red - green > 1:
+            first, last = steps[green].commit[:8], steps[red - 1].commit[:8]
+            return _given_up(whole, f"the culprit is from {first} to {last}, and those only merge together")
+        return self._stop_before(whole, green, _blocker(self.sync, steps[green], whole.report, jobs))
+
+    def _test(
+        self, step: CommitId, jobs: Sequence[Job]
+    ) -> Literal["green", "red", "unmergeable", "put off", "unavailable"]:
+        self.fork.context.progress.say(f"{self.sync.name}: bisecting, now at {step[:8]}")
+        prepared = self.prepare_to(step)
+        if prepared.advance.reached != step:
+            return "unmergeable"
+        if prepared.candidate is None:
+            # The steps so far change only what is kept or excluded.
+            return "green"
+        change = Change.of_commit(f"{self.sync.name} at {step[:8]}", prepared.candidate.head)
+        evidence = gather(self.fork, change, self.source, only=jobs)
+        # A step whose job was lost says nothing, and is run again.
+        if evidence is None or any(runs.is_lost for runs in evidence.jobs):
+            return "put off"
+        if any(runs.head.outcome is JobOutcome.UNAVAILABLE for runs in evidence.jobs):
+            return "unavailable"
+        return "red" if any(runs.is_red for runs in evidence.jobs) else "green"
+
+    def _stop_before(self, whole: Attempt, green: int, blocker: Blocker) -> Attempt:
+        """Take the first `green` steps, and report the next as the blocker."""
+        advance = whole.prepared.advance
+        culprit = advance.taken[green].commit
+        update_position(self.fork.results, self.sync, culprit=culprit)
+        if green == 0:
+            # Nothing is taken, so the patches stay as they are before the culprit.
+            before = self.fork.repository.resolve(f"{culprit}^")
+            patches = self.prepare_to(before).advance.patches if before else ()
+            remaining = advance.remaining + len(advance.taken)
+            stuck = replace(advance, taken=(), remaining=remaining, blocker=blocker, patches=patches)
+            nothing = replace(whole.prepared, candidate=None, advance=stuck)
+            return Attempt(nothing, replace(draft_of(self.sync, nothing), jobs=whole.report.jobs))
+        part = self.prepare_to(advance.taken[green - 1].commit)
+        part = replace(part, advance=replace(part.advance, blocker=blocker))
+        taken = attempt(self.fork, self.sync, self.source, part)
+        if taken.is_put_off:
+            return _unfinished(whole, f"the culprit is {culprit[:8]}, and what comes before it is next")
+        return taken
+
+
+def _broken_by_upstream(report: Report) -> list[Job]:
+    """A job that was red before the sync is red at every step, and so cannot guide a search."""
+    return [
+        entry.job
+        for entry in report.jobs
+        if entry.result.outcome not in (JobOutcome.PASSED, JobOutcome.UNAVAILABLE)
+        and all(failure.cause is not Cause.ALREADY_FAILING for failure in entry.result.failures)
+    ]
+
+
+def _given_up(whole: Attempt, reason: str) -> Attempt:
+    return replace(whole, report=whole.report.noting(f"Bisecting was given up, because {reason}."))
+
+
+def _unfinished(whole: Attempt, state: str) -> Attempt:
+    return replace(whole, report=whole.report.noting(f"Bisecting, one step a run: {state}."), is_searching=True)
+
+
+def _blocker(sync: Sync, culprit: CommitSummary, report: Report, jobs: list[Job]) -> Blocker:
+    tests = [failure.test for entry in report.jobs if entry.job in jobs for failure in entry.result.failures]
+    message = f'Upstream {culprit.commit[:8]} "{culprit.subject}" breaks {", ".join(job.name for job in jobs)}.'
+    if tests:
+        message += f" At upstream's tip this fails: {', '.join(list(dict.fromkeys(tests))[:5])}."
+    ways = (
+        Way("Fix it", f"push a fix to {sync.target.branch}, or wait for upstream's"),
+        Way("See it fail", f"syncbot sync {sync.name} --dry-run --to {culprit.commit[:8]}"),
+    )
+    return Blocker(Reason.TESTS, message, culprit.commit, ways_out=ways)

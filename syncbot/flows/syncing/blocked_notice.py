@@ -1,0 +1,50 @@
+"""Saying that a sync is stuck: in an issue, or, since forks start with issues off, in an empty pull request."""
+
+from dataclasses import replace
+
+from syncbot.flows.session.project import Fork
+from syncbot.git.remote import Update
+from syncbot.git.repository import BOT_EMAIL
+from syncbot.model.pulls import Proposal
+
+
+def raise_notice(fork: Fork, name: str, notice: Proposal) -> str | None:
+    """Its URL, if the host has anywhere to put it."""
+    if url := fork.host.raise_issue(name, notice):
+        _withdraw_pull(fork, name)
+        return url
+    branch, base = _branch(name), fork.listing.branch(notice.base_branch)
+    if not (fork.host.has_pull_requests and base):
+        return None
+    fork.fetch_branches(notice.base_branch, branch)
+    tip = fork.listing.branch(branch)
+    if tip is None or fork.repository.is_ancestor(tip, base):
+        empty = fork.repository.commit(fork.repository.tree_of(base), [base], f"Note that the sync {name} is blocked")
+        fork.push([Update(f"refs/heads/{branch}", tip, empty)])
+    elif (closed := fork.host.latest_pull_request(branch)) and (closed.state, closed.body) == ("closed", notice.body):
+        # Ours loses its branch when we close it, so a person closed this one, and has read these words.
+        return closed.url
+    pull = fork.host.propose(replace(notice, branch=branch))
+    return pull.url if pull else None
+
+
+def clear_notice(fork: Fork, name: str) -> None:
+    fork.host.clear_issue(name)
+    _withdraw_pull(fork, name)
+
+
+def _withdraw_pull(fork: Fork, name: str) -> None:
+    branch = _branch(name)
+    if (tip := fork.listing.branch(branch)) is None:
+        return
+    fork.fetch_branches(branch)
+    if fork.repository.text("log", "-1", "--format=%ce", tip) != BOT_EMAIL:
+        # Someone has made it their own.
+        return
+    if pull := fork.host.latest_pull_request(branch):
+        fork.host.close(pull.number)
+    fork.push([Update(f"refs/heads/{branch}", tip, None)])
+
+
+def _branch(name: str) -> str:
+    return f"syncbot/blocked/{name}"

@@ -1,0 +1,50 @@
+"""One sync from its remotes to a verdict. `sync`, `plan` and `publish` differ only in their source of evidence."""
+
+from dataclasses import replace
+from functools import partial
+
+from syncbot.flows.check.gather import Source, StoredOnly
+from syncbot.flows.session.commands import Commands, commands_on, with_commands
+from syncbot.flows.session.project import Fork
+from syncbot.flows.session.syncs import Sync
+from syncbot.flows.syncing.attempt import Attempt, attempt
+from syncbot.flows.syncing.bisect import Bisection
+from syncbot.flows.syncing.position import last_position
+from syncbot.flows.syncing.prepare import prepare_sync, refuse_overshoot
+from syncbot.flows.syncing.publish import declined
+from syncbot.model.report import Outcome
+from syncbot.render.blocks import count
+from syncbot.sync.prepare import Prepared
+
+
+def check_sync(fork: Fork, sync: Sync, source: Source, to: str | None, newest_comment: int | None = None) -> Attempt:
+    """Commands in comments after `newest_comment` are left for a later run."""
+    say, prepare_to = fork.context.progress.say, partial(prepare_sync, fork, sync)
+    say(f"{sync.name}: comparing with {sync.upstream_name}")
+    prepared = prepare_to(to)
+    if to:
+        refuse_overshoot(fork.repository, sync, prepared, to)
+    # A bisection that takes several runs keeps to its range, or a busy upstream would start it afresh each time.
+    searched = last_position(fork.results, sync).searching
+    if any(step.commit == searched for step in prepared.advance.taken[:-1]):
+        prepared = prepare_to(searched)
+    if prepared.candidate is None:
+        return attempt(fork, sync, source, prepared)
+
+    pull = fork.host.latest_pull_request(sync.proposal_branch)
+    if report := declined(sync, prepared, pull):
+        return Attempt(replace(prepared, candidate=None), report, pull)
+    commands = Commands()
+    if pull and pull.state == "open" and _has_stored_failure(fork, sync, prepared):
+        commands = commands_on(fork.host, fork.results, pull.number, newest_comment)
+    taken = count(len(prepared.advance.taken), "upstream commit")
+    say(f"{sync.name}: checking {prepared.candidate.head[:8]}, which takes {taken}")
+    checked = attempt(with_commands(fork, commands), sync, source, prepared)
+    if sync.rule.on_failure == "bisect":
+        checked = Bisection(fork, sync, source, prepare_to).run(checked)
+    return replace(checked, pull=pull, command=commands.newest)
+
+
+def _has_stored_failure(fork: Fork, sync: Sync, prepared: Prepared) -> bool:
+    """Only then can a command change anything, and reading the comments costs requests."""
+    return attempt(fork, sync, StoredOnly(), prepared).report.outcome is Outcome.FAILED

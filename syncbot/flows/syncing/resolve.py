@@ -1,0 +1,81 @@
+"""`syncbot resolve`: put the conflict that blocks a sync into the person's checkout."""
+
+import shlex
+from dataclasses import dataclass
+from functools import partial
+
+from syncbot.errors import BadInput, Exit, NeedsPerson, Unavailable
+from syncbot.flows.session.project import Fork
+from syncbot.flows.session.syncs import Sync, find_syncs
+from syncbot.flows.syncing.position import idle_report
+from syncbot.flows.syncing.prepare import prepare_sync
+from syncbot.git import conflict
+from syncbot.git.checkout import Checkout
+from syncbot.git.remote import Remote
+from syncbot.model.history import CommitId
+from syncbot.model.report import Report
+from syncbot.model.sync import Blocker
+from syncbot.sync.prepare import Prepared
+
+
+@dataclass(frozen=True)
+class Handover:
+    name: str
+    branch: str
+    """The local branch that the checkout is now on."""
+    blocker: Blocker
+    files: tuple[str, ...]
+    """What to fix. git sets a file aside under another name when a folder takes its place."""
+    push: str
+    """The command that sends the resolution."""
+
+
+def resolve(fork: Fork, name: str | None) -> Handover | None:
+    """None when nothing is blocked."""
+    checkout = fork.context.checkout()
+    conflict.check_idle(checkout)
+    blocked = _blocked(fork, name)
+    conflicts = [(sync, prepared) for sync, prepared in blocked if prepared.unresolved]
+    if len(conflicts) > 1:
+        names = ", ".join(sync.name for sync, _ in conflicts)
+        raise BadInput(f"These syncs all have a conflict: {names}.", "Name the one to resolve.")
+    if not blocked:
+        return None
+    sync, prepared = (conflicts or blocked)[0]
+    blocker, unresolved = prepared.advance.blocker, prepared.unresolved
+    assert blocker
+    if not unresolved:
+        ways = "\n  ".join(f"{way.label}: {way.action}" for way in blocker.ways_out)
+        raise NeedsPerson(f"{sync.name} is blocked, but not by a conflict that can be edited. {blocker.message}", ways)
+    conflict.put(checkout, fork.repository, unresolved, sync.proposal_branch)
+    files = tuple(sorted({stage.path for stage in unresolved.stages})) or blocker.paths
+    push = _push_command(fork, checkout, sync, unresolved.head)
+    return Handover(sync.name, sync.proposal_branch, blocker, files, push)
+
+
+def _blocked(fork: Fork, name: str | None) -> list[tuple[Sync, Prepared]]:
+    found = []
+    for sync in find_syncs(fork, [name] if name else []):
+        if isinstance(sync, Report):
+            problem = sync.problems[0]
+            raise (BadInput if problem.exit is Exit.BAD_INPUT else Unavailable)(problem.message, problem.advice)
+        if not idle_report(fork, sync):
+            fork.context.progress.say(f"{sync.name}: comparing with {sync.upstream_name}")
+            prepared = fork.with_repair(partial(prepare_sync, fork, sync))
+            found += [(sync, prepared)] if prepared.advance.blocker else []
+    return found
+
+
+def _push_command(fork: Fork, checkout: Checkout, sync: Sync, head: CommitId) -> str:
+    """What `head` lacks of the sync branch is the bot's alone, and may be replaced while it stays that way."""
+    branch, remote = sync.proposal_branch, fork.host.remote
+    pending = fork.listing.branch(branch)
+    lease = (
+        [f"--force-with-lease={branch}:{pending}"] if pending and not fork.repository.is_ancestor(pending, head) else []
+    )
+    names = (checkout.ask("remote") or "").split()
+    matching = (each for each in names if Remote.at(checkout.remote_url(each) or "").key == remote.key)
+    is_origin = not fork.context.repo and "origin" in names
+    return shlex.join(
+        ["git", "push", *lease, "origin" if is_origin else next(matching, remote.url), f"HEAD:refs/heads/{branch}"]
+    )

@@ -1,0 +1,32 @@
+"""Copying upstream's tags. One that the fork has is never moved."""
+
+from syncbot.errors import Unavailable
+from syncbot.flows.session.project import Fork
+from syncbot.flows.session.syncs import Sync
+from syncbot.git.remote import Update
+from syncbot.model.report import Outcome, Report
+from syncbot.sync.targets import differing_tags, new_tags
+
+_AT_ONCE = 200
+
+
+def copy_tags(fork: Fork, sync: Sync, report: Report) -> Report:
+    if report.outcome in (Outcome.BLOCKED, Outcome.ERROR):
+        return report
+    if differing := differing_tags(sync.rule, sync.listing, fork.listing):
+        report = report.noting(f"Upstream's tags differ from the fork's, which stay as they are: {_names(differing)}.")
+    if not (tags := new_tags(sync.rule, sync.listing, fork.listing)):
+        return report
+    updates = [Update(ref, None, target) for ref, target in tags.items()]
+    try:
+        fork.mirror.fetch(sync.upstream, tags)
+        for start in range(0, len(updates), _AT_ONCE):
+            fork.push(updates[start : start + _AT_ONCE])
+    except Unavailable as error:
+        return report.ending_in(error)
+    return report.noting(f"Copied upstream's tags: {_names(list(tags))}.")
+
+
+def _names(refs: list[str]) -> str:
+    shown = ", ".join(ref.removeprefix("refs/tags/") for ref in refs[:10])
+    return shown + (f" and {len(refs) - 10} more" if len(refs) > 10 else "")
