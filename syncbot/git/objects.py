@@ -47,6 +47,11 @@ class Commit:
         return self.committer.startswith(_BOT)
 
     @property
+    def author_identity(self) -> str:
+        """`Name <address>`."""
+        return self.author.rpartition("> ")[0] + ">"
+
+    @property
     def time(self) -> int:
         seconds = self.committer.rpartition("> ")[2].partition(" ")[0]
         return int(seconds) if seconds.isdecimal() else 0

@@ -7,39 +7,39 @@ from syncbot.model.history import CommitId
 from syncbot.model.names import some
 from syncbot.model.sync import Blocker, Reason, Way
 from syncbot.sync import trailers
-from syncbot.sync.workbench import Workbench
+from syncbot.sync.context import SyncContext
 
 _MOST_PATCHES_NAMED = 2
 
 
-def conflict(bench: Workbench, commit: CommitId, paths: tuple[str, ...], patches: tuple[CommitId, ...]) -> Blocker:
-    message = f"Upstream {bench.describe(commit)} conflicts with {_yours(bench, patches)} in {some(paths)}."
-    ways = (_resolve(bench), Way("Or keep yours", f"add {some(paths)} to `keep`"))
+def conflict(context: SyncContext, commit: CommitId, paths: tuple[str, ...], patches: tuple[CommitId, ...]) -> Blocker:
+    message = f"Upstream {context.describe(commit)} conflicts with {_yours(context, patches)} in {some(paths)}."
+    ways = (_resolve(context), Way("Or keep yours", f"add {some(paths)} to `keep`"))
     return Blocker(Reason.CONFLICT, message, commit, paths, patches, ways)
 
 
-def sync_branch_conflict(bench: Workbench, person: CommitId, paths: tuple[str, ...]) -> Blocker:
-    proposal = f"syncbot/{bench.target.name}"
+def sync_branch_conflict(context: SyncContext, person: CommitId, paths: tuple[str, ...]) -> Blocker:
+    proposal = f"syncbot/{context.target.name}"
     message = (
-        f"{proposal}, which holds {bench.describe(person)}, conflicts with {bench.target.branch} in {some(paths)}."
+        f"{proposal}, which holds {context.describe(person)}, conflicts with {context.target.branch} in {some(paths)}."
     )
-    ways = (_resolve(bench), Way("Or give those commits up", f"delete the branch {proposal}"))
+    ways = (_resolve(context), Way("Or give those commits up", f"delete the branch {proposal}"))
     return Blocker(Reason.CONFLICT, message, None, paths, (), ways)
 
 
-def kept_path(bench: Workbench, commit: CommitId, paths: tuple[str, ...]) -> Blocker:
-    message = f"Upstream {bench.describe(commit)} changes {some(paths)}, and a fast-forward cannot leave that out."
+def kept_path(context: SyncContext, commit: CommitId, paths: tuple[str, ...]) -> Blocker:
+    message = f"Upstream {context.describe(commit)} changes {some(paths)}, and a fast-forward cannot leave that out."
     return Blocker(Reason.CONFLICT, message, commit, paths, (), (Way("Keep yours", "set `strategy: merge`"),))
 
 
-def diverged(bench: Workbench, commit: CommitId, patches: tuple[CommitId, ...]) -> Blocker:
-    message = f"{bench.target.branch} cannot be fast-forwarded: upstream lacks {_yours(bench, patches)}."
+def diverged(context: SyncContext, commit: CommitId, patches: tuple[CommitId, ...]) -> Blocker:
+    message = f"{context.target.branch} cannot be fast-forwarded: upstream lacks {_yours(context, patches)}."
     ways = (Way("Keep your commits", "set `strategy: merge`"), _reset())
     return Blocker(Reason.DIVERGED, message, commit, (), patches, ways)
 
 
-def rewritten(bench: Workbench, withdrawn: CommitId, has_sync_branch: bool, is_only_proposed: bool) -> Blocker:
-    target = bench.target
+def rewritten(context: SyncContext, withdrawn: CommitId, has_sync_branch: bool, is_only_proposed: bool) -> Blocker:
+    target = context.target
     holder = f"syncbot/{target.name}" if is_only_proposed else target.branch
     message = (
         f"Upstream's {_short(target.upstream_ref)} was rewritten or rewound: it is at {target.upstream_tip[:8]} and no"
@@ -59,8 +59,8 @@ def rewritten(bench: Workbench, withdrawn: CommitId, has_sync_branch: bool, is_o
     return Blocker(Reason.REWRITTEN, message, ways_out=ways)
 
 
-def unrelated(bench: Workbench) -> Blocker:
-    message = f"{bench.target.branch} shares no history with upstream's {_short(bench.target.upstream_ref)}."
+def unrelated(context: SyncContext) -> Blocker:
+    message = f"{context.target.branch} shares no history with upstream's {_short(context.target.upstream_ref)}."
     ways = (
         Way("If that is the wrong project", "correct `upstream` and `ref`"),
         Way("If the fork began as a copy", "set `start` to the upstream commit that was copied"),
@@ -69,15 +69,15 @@ def unrelated(bench: Workbench) -> Blocker:
     return Blocker(Reason.UNRELATED, message, ways_out=ways)
 
 
-def _yours(bench: Workbench, patches: Sequence[CommitId]) -> str:
+def _yours(context: SyncContext, patches: Sequence[CommitId]) -> str:
     named, more = patches[:_MOST_PATCHES_NAMED], len(patches) - _MOST_PATCHES_NAMED
     if not named:
         return "the fork's own changes"
-    return f"your {', '.join(map(bench.describe, named))}" + (f" and {more} more" if more > 0 else "")
+    return f"your {', '.join(map(context.describe, named))}" + (f" and {more} more" if more > 0 else "")
 
 
-def _resolve(bench: Workbench) -> Way:
-    return Way("Fix it", f"syncbot resolve {shlex.quote(bench.target.name)}")
+def _resolve(context: SyncContext) -> Way:
+    return Way("Fix it", f"syncbot resolve {shlex.quote(context.target.name)}")
 
 
 def _reset() -> Way:

@@ -6,54 +6,49 @@ from syncbot.git.repository import EMPTY_TREE
 from syncbot.model.history import CommitId
 from syncbot.model.sync import Blocker
 from syncbot.sync import blockers
+from syncbot.sync.context import SyncContext
+from syncbot.sync.fork_state import ForkState
 from syncbot.sync.position.history import History, Role
-from syncbot.sync.situation import Situation
 from syncbot.sync.upstream import list_commits
-from syncbot.sync.workbench import Workbench
 
 
-def obstacle(situation: Situation, last_seen: CommitId | None) -> Blocker | None:
-    bench, history = situation.bench, situation.history
-    if not situation.onto:
+def obstacle(state: ForkState, last_seen: CommitId | None) -> Blocker | None:
+    context, history = state.context, state.history
+    if not state.onto:
         return None
-    only_proposed = _disowned(bench, _held_by_sync_branch_alone(situation))
-    withdrawn = only_proposed or _withdrawn(situation, last_seen)
-    if withdrawn and bench.target.rule.strategy != "reset":
-        return blockers.rewritten(bench, withdrawn, bool(situation.person), is_only_proposed=bool(only_proposed))
+    only_proposed = _disowned(context, _held_by_sync_branch_alone(state))
+    withdrawn = only_proposed or _withdrawn(state, last_seen)
+    if withdrawn and not context.target.strategy.drops_patches:
+        return blockers.rewritten(context, withdrawn, bool(state.person), is_only_proposed=bool(only_proposed))
     # With nothing of upstream's in the way, a replay can begin at its first commit.
-    has_room = bench.trees.find(situation.ours, bench.view.into) is None or situation.ours == EMPTY_TREE
-    if not history.position.held and not withdrawn and not (bench.target.rule.strategy == "replay" and has_room):
-        return blockers.unrelated(bench)
+    has_room = context.trees.find(state.ours, context.view.into) is None or state.ours == EMPTY_TREE
+    if not history.position.held and not withdrawn and not (context.target.strategy.imports and has_room):
+        return blockers.unrelated(context)
     return None
 
 
-def _withdrawn(situation: Situation, last_seen: CommitId | None) -> CommitId | None:
+def _withdrawn(state: ForkState, last_seen: CommitId | None) -> CommitId | None:
     """A commit that the fork holds, or may hold, and upstream has disowned."""
-    upstream, releases = situation.bench.upstream, situation.bench.target.releases
-    if not all(map(upstream.is_current, held := situation.history.position.held)):
-        return _disowned(situation.bench, held)
-    if (
-        last_seen
-        and last_seen not in upstream
-        and last_seen not in releases
-        and _may_hold(situation.history, last_seen)
-    ):
+    upstream, releases = state.context.upstream, state.context.target.releases
+    if not all(map(upstream.is_current, held := state.history.position.held)):
+        return _disowned(state.context, held)
+    if last_seen and last_seen not in upstream and last_seen not in releases and _may_hold(state.history, last_seen):
         return last_seen
     return None
 
 
-def _disowned(bench: Workbench, held: Sequence[CommitId]) -> CommitId | None:
-    aside = [commit for commit in held if not bench.upstream.is_current(commit)]
-    released = bench.upstream.ancestors(bench.target.releases) if aside else ()
+def _disowned(context: SyncContext, held: Sequence[CommitId]) -> CommitId | None:
+    aside = [commit for commit in held if not context.upstream.is_current(commit)]
+    released = context.upstream.ancestors(context.target.releases) if aside else ()
     return next((commit for commit in aside if commit not in released), None)
 
 
-def _held_by_sync_branch_alone(situation: Situation) -> list[CommitId]:
+def _held_by_sync_branch_alone(state: ForkState) -> list[CommitId]:
     """Bringing the fork's branch in line cannot take out what it never had."""
-    person, onto, fork, history = situation.person, situation.onto, situation.fork, situation.history
+    person, onto, fork, history = state.person, state.onto, state.fork, state.history
     if not (person and onto and fork) or onto == fork:
         return []
-    unlanded = set(list_commits(situation.bench.objects, [onto], [fork]))
+    unlanded = set(list_commits(state.context.objects, [onto], [fork]))
     positions = (
         each for event in history.events if event.commit.id not in unlanded for each in (event.since, event.until)
     )

@@ -6,12 +6,12 @@ from syncbot.git.merge import Merged
 from syncbot.git.objects import Commit
 from syncbot.model.history import CommitId, TreeId
 from syncbot.sync import trailers
+from syncbot.sync.context import SyncContext
 from syncbot.sync.upstream import list_commits
-from syncbot.sync.workbench import Workbench
 
 
 @dataclass(frozen=True)
-class Footing:
+class StartingPoint:
     commit: CommitId | None
     person: CommitId | None = None
     """The newest commit by a person that only the sync branch has."""
@@ -19,31 +19,31 @@ class Footing:
     """Between that commit and the fork's branch."""
 
 
-def footing(bench: Workbench, fork: CommitId | None, pending: CommitId | None) -> Footing:
+def starting_point(context: SyncContext, fork: CommitId | None, pending: CommitId | None) -> StartingPoint:
     if not pending:
-        return Footing(fork)
-    objects = bench.objects
-    unlanded = set(list_commits(objects, [pending], [*bench.upstream.tips, *filter(None, [fork])]))
-    person = _newest_by_a_person(bench, pending, unlanded)
+        return StartingPoint(fork)
+    objects = context.objects
+    unlanded = set(list_commits(objects, [pending], [*context.upstream.tips, *filter(None, [fork])]))
+    person = _newest_by_a_person(context, pending, unlanded)
     if not person:
-        return Footing(fork)
+        return StartingPoint(fork)
     if not fork or objects.repository.is_ancestor(fork, person.id):
-        return Footing(person.id, person.id)
+        return StartingPoint(person.id, person.id)
     arrived = [objects.commit(commit) for commit in list_commits(objects, [fork], [person.id])]
-    if _has_landed(bench, objects.commit(pending), person, arrived):
-        return Footing(fork)
-    if bench.target.rule.strategy == "reset":
-        return Footing(person.id, person.id)
-    merged = bench.merger.merge(_base(bench, person, unlanded, fork, arrived), person.tree, bench.tree(fork))
+    if _has_landed(context, objects.commit(pending), person, arrived):
+        return StartingPoint(fork)
+    if context.target.strategy.drops_patches:
+        return StartingPoint(person.id, person.id)
+    merged = context.merger.merge(_base(context, person, unlanded, fork, arrived), person.tree, context.tree(fork))
     if not merged.clean:
-        return Footing(fork, person.id, merged)
-    message = f"Merge {bench.target.branch} into syncbot/{bench.target.name}\n"
-    return Footing(objects.write_commit(merged.tree, [person.id, fork], message), person.id)
+        return StartingPoint(fork, person.id, merged)
+    message = f"Merge {context.target.branch} into syncbot/{context.target.name}\n"
+    return StartingPoint(objects.write_commit(merged.tree, [person.id, fork], message), person.id)
 
 
-def _newest_by_a_person(bench: Workbench, tip: CommitId, unlanded: set[CommitId]) -> Commit | None:
+def _newest_by_a_person(context: SyncContext, tip: CommitId, unlanded: set[CommitId]) -> Commit | None:
     while tip in unlanded:
-        commit = bench.objects.commit(tip)
+        commit = context.objects.commit(tip)
         if not commit.by_bot:
             return commit
         # Under a sync that builds on no one lies the fork's branch as it was, even if it has been rewritten since.
@@ -56,13 +56,13 @@ def _newest_by_a_person(bench: Workbench, tip: CommitId, unlanded: set[CommitId]
     return None
 
 
-def _has_landed(bench: Workbench, pending: Commit, person: Commit, arrived: list[Commit]) -> bool:
+def _has_landed(context: SyncContext, pending: Commit, person: Commit, arrived: list[Commit]) -> bool:
     """Whether a squash or a rebase put the whole sync branch on the fork's branch."""
-    merger, base = bench.merger, bench.merger.common_tree(pending.id, arrived[-1].id)
-    paths = {change.path for change in bench.trees.diff(base, pending.tree)}
-    earlier = bench.tree(person.parent)
+    merger, base = context.merger, context.merger.common_tree(pending.id, arrived[-1].id)
+    paths = {change.path for change in context.trees.diff(base, pending.tree)}
+    earlier = context.tree(person.parent)
     for commit in arrived:
-        changes = bench.trees.diff(bench.tree(commit.parent), commit.tree)
+        changes = context.trees.diff(context.tree(commit.parent), commit.tree)
         if paths.isdisjoint(change.path for change in changes) or (
             earlier == person.tree and commit.time < person.time
         ):
@@ -75,11 +75,13 @@ def _has_landed(bench: Workbench, pending: Commit, person: Commit, arrived: list
     return False
 
 
-def _base(bench: Workbench, person: Commit, unlanded: set[CommitId], fork: CommitId, arrived: list[Commit]) -> TreeId:
+def _base(
+    context: SyncContext, person: Commit, unlanded: set[CommitId], fork: CommitId, arrived: list[Commit]
+) -> TreeId:
     """If the sync branch was squashed and then pushed to again, what was squashed is the true base."""
     landed, commit = {each.tree for each in arrived}, person
     while commit.parents and commit.parents[0] in unlanded:
-        commit = bench.objects.commit(commit.parents[0])
+        commit = context.objects.commit(commit.parents[0])
         if commit.tree in landed:
             return commit.tree
-    return bench.merger.common_tree(person.id, fork)
+    return context.merger.common_tree(person.id, fork)

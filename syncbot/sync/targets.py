@@ -10,10 +10,11 @@ from syncbot.config.syncs import SyncRule, is_pattern
 from syncbot.errors import BadInput
 from syncbot.git.remote import Listing
 from syncbot.model.history import CommitId
+from syncbot.sync.strategies import STRATEGIES, Strategy
 
 _HEADS = "refs/heads/"
 _TAGS = "refs/tags/"
-_VERSION = re.compile(r"(\d+(?:[._-]\d+)*)(.*)", re.DOTALL)
+_VERSION = re.compile(r"\d+(?:[._-]\d+)*")
 _PRE_RELEASE = re.compile(r"[._-]?(?:(?:a|b|c|m)\d|alpha|beta|rc|pre|dev|nightly|snapshot|canary|next)", re.IGNORECASE)
 
 
@@ -33,6 +34,10 @@ class Target:
     """When following tags, the commits of this release and the earlier ones, which may lie on branches."""
     seed: CommitId | None = None
     """For a branch that the fork lacks: its default branch, which supplies the kept paths."""
+
+    @property
+    def strategy(self) -> Strategy:
+        return STRATEGIES[self.rule.strategy]
 
 
 def targets(rule: SyncRule, upstream: Listing, fork: Listing) -> list[Target]:
@@ -78,29 +83,44 @@ def _release(rule: SyncRule, pattern: str, upstream: Listing, fork: Listing) -> 
     matching = [tag for tag in tags if fnmatchcase(tag, pattern)]
     if not matching:
         raise _missing("tag", pattern, tags)
-    newest = max(matching, key=_version_order)
+    prefix = _name_prefix(pattern)
+    newest = max(matching, key=lambda tag: _version_order(tag.removeprefix(prefix)))
     # With one tag named, the fork's last release is whichever the config named before.
-    earlier = (tag for tag in (matching if is_pattern(pattern) else tags) if _precedes(tag, newest))
+    rivals = matching if is_pattern(pattern) else tags
+    earlier = (tag for tag in rivals if _precedes(tag.removeprefix(prefix), newest.removeprefix(prefix)))
     releases = tuple(dict.fromkeys(filter(None, (upstream.commit(_TAGS + tag) for tag in earlier))))
     return _single(rule, _TAGS + newest, upstream, fork, releases)
 
 
+def _name_prefix(pattern: str) -> str:
+    """The text that all matching tags start with, up to their version. Digits in it, as in `k8s-v*`, are no version."""
+    if not is_pattern(pattern):
+        return ""
+    return re.split(r"[*?\[]", pattern)[0].rstrip("0123456789.")
+
+
+def _split_version(tag: str) -> tuple[str, list[int], str]:
+    """What comes before the version, its numbers, and what comes after. Numbers with a dot between them win."""
+    versions = list(_VERSION.finditer(tag))
+    if not versions:
+        return tag, [], tag
+    version = next((each for each in versions if "." in each[0]), versions[0])
+    numbers = [int(number) for number in re.findall(r"\d+", version[0])]
+    return tag[: version.start()], numbers, tag[version.end() :]
+
+
 def _version_order(tag: str) -> tuple[bool, list[int], list[tuple[str, int]], str]:
     """Numbers compare as numbers, and any release outranks every pre-release."""
-    version = _VERSION.search(tag)
-    suffix = version[2] if version else tag
-    is_release = bool(version) and not _PRE_RELEASE.match(suffix)
+    _, numbers, suffix = _split_version(tag)
+    is_release = bool(numbers) and not _PRE_RELEASE.match(suffix)
     rest = [(text, int(number or 0)) for text, number in re.findall(r"(\D*)(\d*)", suffix)]
-    return is_release, _numbers(tag), rest, tag
+    return is_release, numbers, rest, tag
 
 
 def _precedes(tag: str, newest: str) -> bool:
-    return _VERSION.sub("", tag) == _VERSION.sub("", newest) and _numbers(tag) <= _numbers(newest)
-
-
-def _numbers(tag: str) -> list[int]:
-    version = _VERSION.search(tag)
-    return [int(number) for number in re.findall(r"\d+", version[1])] if version else []
+    name, numbers, _ = _split_version(tag)
+    newest_name, newest_numbers, _ = _split_version(newest)
+    return name == newest_name and numbers <= newest_numbers
 
 
 def _single(rule: SyncRule, ref: str, upstream: Listing, fork: Listing, releases: tuple[CommitId, ...] = ()) -> Target:

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from syncbot.git.merge import Merger
 from syncbot.git.objects import Objects
@@ -55,11 +56,22 @@ class Upstream:
         return max(commits, key=self._age.__getitem__)
 
     def ancestors(self, commits: Iterable[CommitId]) -> set[CommitId]:
-        found, waiting = set(), [commit for commit in commits if commit in self]
-        while waiting:
-            if (commit := waiting.pop()) not in found:
-                found.add(commit)
-                waiting += self._parents[commit]
+        return self._reachable(commits, stop=set())
+
+    def brought_by(self, step: CommitId) -> list[CommitId]:
+        """The step and the commits of the branches that it merges, oldest first."""
+        if len(self._parents[step]) < 2:
+            return [step]
+        return self._brought.get(step, [step])
+
+    @cached_property
+    def _brought(self) -> dict[CommitId, list[CommitId]]:
+        found: dict[CommitId, list[CommitId]] = {}
+        seen: set[CommitId] = set()
+        for step in self._steps:
+            new = self._reachable([step], stop=seen)
+            seen |= new
+            found[step] = sorted(new, key=self._age.__getitem__)
         return found
 
     def descendants(self, commit: CommitId, steps: Sequence[CommitId]) -> Sequence[CommitId]:
@@ -97,6 +109,14 @@ class Upstream:
         if held[0] in self._parents[commit] and 1 in (len(held), len(self._parents[commit])):
             return self._objects.commit(held[0]).tree
         return self._merger.common_tree(commit, *held)
+
+    def _reachable(self, commits: Iterable[CommitId], stop: set[CommitId]) -> set[CommitId]:
+        found, waiting = set(), [commit for commit in commits if commit in self]
+        while waiting:
+            if (commit := waiting.pop()) not in found and commit not in stop:
+                found.add(commit)
+                waiting += self._parents[commit]
+        return found
 
     def _first_parents(self, commit: CommitId, stop: set[CommitId]) -> list[CommitId]:
         found = []

@@ -76,6 +76,19 @@ def test_an_upstream_merge_is_one_commit(rig, upstream, fork):
     assert fork.git("log", "--format=%s %P", f"{first}..") == f"Merge side {first}"
 
 
+def test_an_upstream_merge_credits_the_authors_of_its_branch(rig, upstream, fork):
+    rig.begin({"a": "0"}, strategy="replay")
+    first, second = "First Author <first@example.invalid>", "Second Author <second@example.invalid>"
+    for number, author in enumerate([first, second, first]):
+        side = upstream.commit({"b": str(number)}, branch="side", author=author)
+    upstream.commit({"a": "1"}, author="Third Author <third@example.invalid>")
+    merge_by_hand(upstream, side)
+
+    rig.sync()
+
+    assert fork.git("log", "-1", "--format=%(trailers:key=Co-authored-by,valueonly)").split("\n") == [first, second]
+
+
 @pytest.mark.parametrize("told_by", ["trailer", "start"])
 def test_it_continues_an_import_and_merges_the_forks_edits(rig, upstream, fork, told_by):
     upstream.commit({"a.py": "old"})

@@ -47,6 +47,22 @@ def test_the_newest_release_is_chosen_in_version_order(tags, newest):
 
 
 @pytest.mark.parametrize(
+    ("pattern", "tags", "newest"),
+    [
+        ("k8s-v*", "k8s-v2.0.0 k8s-v2.1.0rc1", "k8s-v2.0.0"),
+        ("k8s-v*", "k8s-v9 k8s-v10 k8s-v11rc1", "k8s-v10"),
+        ("*", "k8s-v2.9.0 k8s-v2.10.0 k8s-v3.0.0-beta.1", "k8s-v2.10.0"),
+        ("py3.11-*", "py3.11-v1.9 py3.11-v1.10 py3.11-v2.0rc1", "py3.11-v1.10"),
+        ("v2.0*", "v2.0 v2.0rc1", "v2.0"),
+    ],
+)
+def test_digits_in_a_tags_name_are_not_its_version(pattern, tags, newest):
+    upstream = listing(*(f"tags/{tag}" for tag in tags.split()))
+
+    assert found(upstream, ref=f"tags/{pattern}") == [("ours", "ours", f"refs/tags/{newest}")]
+
+
+@pytest.mark.parametrize(
     ("ref", "complaint"),
     [
         ("mian", "no branch 'mian'.\n  Did you mean 'main'?"),

@@ -9,12 +9,12 @@ from syncbot.model.history import CommitId
 from syncbot.model.names import some
 from syncbot.model.sync import Fate, Patch
 from syncbot.sync import lines, trailers
+from syncbot.sync.context import SyncContext
 from syncbot.sync.patches.ledger import Account, Ledger
 from syncbot.sync.patches.marks import Mark
 from syncbot.sync.patches.shifts import Shift, shifts
 from syncbot.sync.position.history import History
 from syncbot.sync.upstream import list_commits
-from syncbot.sync.workbench import Workbench
 
 _CONFLICT = re.compile(rb"^<{7,} .*?\n(.*?)^\|{7,}.*?\n(.*?)^={7,}\r?$", re.MULTILINE | re.DOTALL)
 
@@ -22,10 +22,10 @@ _CONFLICT = re.compile(rb"^<{7,} .*?\n(.*?)^\|{7,}.*?\n(.*?)^={7,}\r?$", re.MULT
 class Fates:
     """The fork's patches after its history and then `last`, the sync that is being prepared."""
 
-    def __init__(self, bench: Workbench, history: History, last: Shift | None) -> None:
-        self._bench = bench
-        self._ledger = Ledger(bench)
-        for shift in (*shifts(bench, history.events), *filter(None, [last])):
+    def __init__(self, context: SyncContext, history: History, last: Shift | None) -> None:
+        self._context = context
+        self._ledger = Ledger(context)
+        for shift in (*shifts(context, history.events), *filter(None, [last])):
             self._ledger.enter(shift)
         self._living: dict[CommitId, list[Mark]] = defaultdict(list)
         for mark in self._ledger.marks:
@@ -45,7 +45,7 @@ class Fates:
 
     def hit_by(self, merged: Merged) -> tuple[CommitId, ...]:
         """The patches in the conflicts of a merge into the candidate, oldest first."""
-        trees, marks, hit = self._bench.trees, self._ledger.marks, set()
+        trees, marks, hit = self._context.trees, self._ledger.marks, set()
         renamed = [mark for path in marks.paths() if not trees.find(merged.tree, path) for mark in marks.at(path)]
         for path in {*merged.paths, *merged.named}:
             disputed = self._disputed(merged, path)
@@ -57,7 +57,7 @@ class Fates:
         return tuple(patch for patch in self._ledger.accounts if patch in hit)
 
     def _disputed(self, merged: Merged, path: str) -> set[tuple[bytes, int]]:
-        text = self._bench.trees.text(self._bench.trees.file(merged.tree, path)) or b""
+        text = self._context.trees.text(self._context.trees.file(merged.tree, path)) or b""
         disputed = set()
         for ours, base in ((set(ours.splitlines()), set(base.splitlines())) for ours, base in _CONFLICT.findall(text)):
             disputed |= {(line, 1) for line in ours - base} | {(line, -1) for line in base - ours}
@@ -83,15 +83,15 @@ class Fates:
         acknowledged = commit.id.startswith(self._dropped)
         if not acknowledged:
             detail += (
-                f". Apply it again, or accept the loss with a commit on syncbot/{self._bench.target.name}: "
+                f". Apply it again, or accept the loss with a commit on syncbot/{self._context.target.name}: "
                 f'git commit --allow-empty -m "Drop a patch" --trailer "{trailers.DROP}: {commit.id[:12]}"'
             )
         return Patch(commit.id, commit.subject, Fate.LOST, detail, acknowledged)
 
 
-def merged_upstream(bench: Workbench, history: History, reached: CommitId | None) -> list[Patch]:
+def merged_upstream(context: SyncContext, history: History, reached: CommitId | None) -> list[Patch]:
     """Patches that upstream merged as they are. They are its own commits now, so the ledger never sees them."""
-    upstream = bench.upstream
+    upstream = context.upstream
     aside = [
         commit for commit in history.position.held if upstream.is_current(commit) and not upstream.is_on_line(commit)
     ]
@@ -99,7 +99,7 @@ def merged_upstream(bench: Workbench, history: History, reached: CommitId | None
         return []
     synced = [event.other for event in history.events if event.commit.id in history.claims and event.other in upstream]
     line = [commit for commit in upstream.ancestors(aside) if upstream.is_on_line(commit)]
-    commits = map(bench.objects.commit, list_commits(bench.objects, aside, [*line, *filter(None, synced)]))
+    commits = map(context.objects.commit, list_commits(context.objects, aside, [*line, *filter(None, synced)]))
     taken = upstream.ancestors([reached]) if reached and reached not in aside else set()
     return [
         Patch(commit.id, commit.subject, Fate.UPSTREAMED if commit.id in taken else Fate.INTACT)

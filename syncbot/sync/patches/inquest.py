@@ -9,19 +9,19 @@ from itertools import product
 from syncbot.git.merge import Merged
 from syncbot.model.history import TreeId
 from syncbot.sync import lines
+from syncbot.sync.context import SyncContext
 from syncbot.sync.lines import Bag
 from syncbot.sync.patches.marks import Mark, Marks, take
 from syncbot.sync.patches.shifts import Shift
-from syncbot.sync.workbench import Workbench
 
 _ALIKE = 0.6
 _MOST_COMPARISONS = 10_000
 
 
 class Inquest:
-    def __init__(self, bench: Workbench, shift: Shift) -> None:
-        self._bench = bench
-        self._trees = bench.trees
+    def __init__(self, context: SyncContext, shift: Shift) -> None:
+        self._context = context
+        self._trees = context.trees
         self._shift = shift
         self._ever_changed = cache(self._list_ever_changed)
         self._rewritten = cache(self._list_rewritten)
@@ -78,15 +78,17 @@ class Inquest:
 
     @cached_property
     def _merged(self) -> Merged:
-        return self._bench.merger.merge(self._shift.base, self._shift.before, self._shift.theirs)
+        return self._context.merger.merge(self._shift.base, self._shift.before, self._shift.theirs)
 
     @cached_property
     def _versions(self) -> list[TreeId]:
         """Upstream before the merge, and after each step that the merge brought in."""
-        bench, since, until = self._bench, self._shift.since, self._shift.until.commit
-        if not until or until not in bench.upstream or not (base := bench.upstream.base(since, until)):
+        context, since, until = self._context, self._shift.since, self._shift.until.commit
+        if not until or until not in context.upstream or not (base := context.upstream.base(since, until)):
             return [self._shift.base, self._shift.theirs]
-        return [bench.view.imported(tree) for tree in (base, *map(bench.tree, bench.upstream.steps(since, until)))]
+        return [
+            context.view.imported(tree) for tree in (base, *map(context.tree, context.upstream.steps(since, until)))
+        ]
 
     def _list_ever_changed(self, path: str) -> set[tuple[bytes, int]]:
         first, *later = dict.fromkeys(self._trees.file(tree, path) for tree in self._versions)

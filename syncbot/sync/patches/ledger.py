@@ -13,12 +13,12 @@ from syncbot.git.objects import Commit
 from syncbot.model.history import CommitId
 from syncbot.model.sync import Fate
 from syncbot.sync import lines
+from syncbot.sync.context import SyncContext
 from syncbot.sync.lines import EXISTS, REORDERED, Bag
 from syncbot.sync.patches.inquest import Inquest
 from syncbot.sync.patches.marks import Mark, Marks, grouped, take
 from syncbot.sync.patches.shifts import Shift
 from syncbot.sync.position.history import Role
-from syncbot.sync.workbench import Workbench
 
 
 @dataclass(frozen=True)
@@ -36,15 +36,15 @@ class Account:
 
 
 class Ledger:
-    def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
-        self._trees = bench.trees
+    def __init__(self, context: SyncContext) -> None:
+        self._context = context
+        self._trees = context.trees
         self.marks = Marks()
         self.accounts: dict[CommitId, Account] = {}
         self._lost: dict[tuple[bytes, int], list[Mark]] = defaultdict(list)
 
     def enter(self, shift: Shift) -> None:
-        paths = [path for path in shift.paths(self._trees, self._bench.view.into) if self._counts(shift, path)]
+        paths = [path for path in shift.paths(self._trees, self._context.view.into) if self._counts(shift, path)]
         # What the bot's merges add belongs to no patch, so unless a mark closes there is no need to read it.
         first = [path for path in paths if self.marks.any_at(path) or not shift.by_bot]
         new = {path: self._own_change(shift, path) for path in first}
@@ -57,7 +57,7 @@ class Ledger:
             if paths:
                 self._open(shift, new)
         elif shift.role is Role.FIX:
-            Inquest(self._bench, shift).hand_over(gone, new, self.marks)
+            Inquest(self._context, shift).hand_over(gone, new, self.marks)
         elif shift.by_bot:
             self._close(gone, End(Fate.UPSTREAMED, shift.commit))
         else:
@@ -65,7 +65,7 @@ class Ledger:
 
     def _counts(self, shift: Shift, path: str) -> bool:
         """Upstream's change to a kept path is no change of the fork's, unless a person's merge took it."""
-        if not self._bench.view.keeps(path):
+        if not self._context.view.keeps(path):
             return True
         return self._trees.file(shift.before, path) != self._trees.file(shift.after, path)
 
@@ -80,7 +80,7 @@ class Ledger:
 
     def _judge(self, shift: Shift, gone: list[Mark], new: dict[str, Bag]) -> None:
         """A person's merge may do anything to a patch, and may be a patch itself."""
-        inquest, doubtful = Inquest(self._bench, shift), []
+        inquest, doubtful = Inquest(self._context, shift), []
         takes_upstream = shift.since.held != shift.until.held
         for (_, path), group in grouped(_without_relocations(gone)).items():
             took = group if inquest.is_gits_doing(path) else inquest.upstream_took(group)

@@ -9,10 +9,10 @@ from syncbot.git.repository import EMPTY_TREE
 from syncbot.git.trees import Trees, leaf, subtree
 from syncbot.model.history import CommitId, TreeId
 from syncbot.sync import lines, trailers
+from syncbot.sync.context import SyncContext
 from syncbot.sync.lines import Bag
 from syncbot.sync.position.history import Event, Role
 from syncbot.sync.upstream import Position
-from syncbot.sync.workbench import Workbench
 
 
 @dataclass(frozen=True)
@@ -63,18 +63,18 @@ class _Row:
         promised = _Row.of(event).promised if self.is_whole else self.promised
         return _Row(replace(event, before=self.event.before, since=self.event.since), promised)
 
-    def shift(self, bench: Workbench) -> Shift:
+    def shift(self, context: SyncContext) -> Shift:
         """Only a person can have cut a series short, and the patches that it lacks did not go upstream."""
-        return replace(_of_sync(bench, self.event), by_bot=self.is_whole)
+        return replace(_of_sync(context, self.event), by_bot=self.is_whole)
 
 
-def shifts(bench: Workbench, events: Sequence[Event]) -> Iterator[Shift]:
+def shifts(context: SyncContext, events: Sequence[Event]) -> Iterator[Shift]:
     graph = {event.commit.id: index for index, event in enumerate(events)}
     waiting: _Row | None = None
     for event in events:
-        before, commit = bench.tree(event.before), event.commit
-        base = _merge_base(bench, events, graph, event) if event.role is Role.MERGE else None
-        if event.role is Role.MERGE and (base is None or (base, bench.tree(event.other)) == (before, commit.tree)):
+        before, commit = context.tree(event.before), event.commit
+        base = _merge_base(context, events, graph, event) if event.role is Role.MERGE else None
+        if event.role is Role.MERGE and (base is None or (base, context.tree(event.other)) == (before, commit.tree)):
             continue
         # A row of the bot's syncs counts as one, so years of them cost no more than the last.
         is_bots_sync = event.role is Role.SYNC and commit.by_bot
@@ -82,36 +82,38 @@ def shifts(bench: Workbench, events: Sequence[Event]) -> Iterator[Shift]:
             waiting = longer
             continue
         if waiting:
-            yield waiting.shift(bench)
+            yield waiting.shift(context)
         waiting = _Row.of(event) if is_bots_sync else None
         if base:
-            theirs = bench.tree(event.other)
+            theirs = context.tree(event.other)
             yield Shift(commit, event.role, commit.by_bot, before, commit.tree, base, theirs, event.since, event.until)
         elif event.role is not Role.SYNC:
             yield Shift(commit, event.role, commit.by_bot, before, commit.tree)
         elif not is_bots_sync:
-            yield _of_sync(bench, event)
+            yield _of_sync(context, event)
     if waiting:
-        yield waiting.shift(bench)
+        yield waiting.shift(context)
 
 
-def sync_shift(bench: Workbench, before: TreeId, after: TreeId, since: Position, commit: CommitId) -> Shift:
+def sync_shift(context: SyncContext, before: TreeId, after: TreeId, since: Position, commit: CommitId) -> Shift:
     """A sync by the bot to upstream's `commit`."""
-    until = bench.upstream.advance(since, commit)
-    if commit not in bench.upstream or (since.commit and since.commit not in bench.upstream):
+    until = context.upstream.advance(since, commit)
+    if commit not in context.upstream or (since.commit and since.commit not in context.upstream):
         # Upstream's side is gone, so all of the change is put down to it.
         return Shift(None, Role.SYNC, True, before, after, before, after, since, until)
-    base = bench.view.imported(bench.upstream.base(since, commit) or EMPTY_TREE)
-    return Shift(None, Role.SYNC, True, before, after, base, bench.view.imported(bench.tree(commit)), since, until)
+    base = context.view.imported(context.upstream.base(since, commit) or EMPTY_TREE)
+    return Shift(None, Role.SYNC, True, before, after, base, context.view.imported(context.tree(commit)), since, until)
 
 
-def _of_sync(bench: Workbench, event: Event) -> Shift:
+def _of_sync(context: SyncContext, event: Event) -> Shift:
     assert event.other
-    shift = sync_shift(bench, bench.tree(event.before), event.commit.tree, event.since, event.other)
+    shift = sync_shift(context, context.tree(event.before), event.commit.tree, event.since, event.other)
     return replace(shift, commit=event.commit, by_bot=event.commit.by_bot)
 
 
-def _merge_base(bench: Workbench, events: Sequence[Event], graph: dict[CommitId, int], merge: Event) -> TreeId | None:
+def _merge_base(
+    context: SyncContext, events: Sequence[Event], graph: dict[CommitId, int], merge: Event
+) -> TreeId | None:
     """None for a merge of more than two, in which git allows no conflict. Most bases are among the fork's commits."""
     one, other = merge.before, merge.other
     if len(merge.commit.parents) > 2 or not one or not other:
@@ -129,7 +131,7 @@ def _merge_base(bench: Workbench, events: Sequence[Event], graph: dict[CommitId,
                 if parent not in reached:
                     heapq.heappush(queue, -parent)
                 reached[parent] = reached.get(parent, 0) | reached[index]
-    return bench.merger.common_tree(one, other)
+    return context.merger.common_tree(one, other)
 
 
 def _unexplained(trees: Trees, sides: Sequence[TreeId], prefix: str) -> Iterator[str]:

@@ -9,11 +9,11 @@ from syncbot.git.objects import Commit
 from syncbot.model.history import CommitId
 from syncbot.model.sync import Proposed
 from syncbot.sync import trailers
+from syncbot.sync.context import SyncContext
 from syncbot.sync.position import proposals
-from syncbot.sync.position.cursor import Cursor
+from syncbot.sync.position.claims import ClaimReader
 from syncbot.sync.position.recognise import Found, Recogniser
 from syncbot.sync.upstream import Position, list_commits
-from syncbot.sync.workbench import Workbench
 
 
 class Role(Enum):
@@ -40,15 +40,15 @@ class Event:
 class History:
     def __init__(
         self,
-        bench: Workbench,
+        context: SyncContext,
         tip: CommitId | None,
         pending: CommitId | None,
         last_seen: CommitId | None,
         proposed: Sequence[Proposed],
     ) -> None:
-        self._bench = bench
-        self._cursor = Cursor(bench)
-        self._recogniser = Recogniser(bench, last_seen)
+        self._context = context
+        self._reader = ClaimReader(context)
+        self._recogniser = Recogniser(context, last_seen)
         self._proposed = proposed
         self._positions: dict[CommitId, Position] = {}
         self.events: list[Event] = []
@@ -57,7 +57,7 @@ class History:
 
         # The pending branch is read too, so that a second run tells the same story as the one that pushed it.
         listed = self._list([tip, pending])
-        self.claims = self._cursor.claims(listed)
+        self.claims = self._reader.claims(listed)
         parents = {commit.id: commit.parents for commit in listed}
         withdrawn = _ancestors(parents, [claimed for claimed in self.claims.values() if claimed in parents])
         own = _ancestors(parents, [tip] if tip else []) - withdrawn
@@ -68,7 +68,7 @@ class History:
         self._kept = set(_records(self.commits))
 
         claimed = {commit: claim for commit, claim in self.claims.items() if commit in own}
-        self._start = self._cursor.start(is_needed=not claimed)
+        self._start = self._reader.start(is_needed=not claimed)
         self._claimed = claimed | self._importer(claimed)
         self._read()
         self.position = self._final(tip)
@@ -77,36 +77,36 @@ class History:
         """The config's `start` speaks only where no trailer does."""
         position = self._at(commit)
         is_silent = not position.syncs or not self._claimed
-        if self._start and is_silent and all(map(self._bench.upstream.is_current, position.held)):
-            return self._bench.upstream.advance(position, self._start)
+        if self._start and is_silent and all(map(self._context.upstream.is_current, position.held)):
+            return self._context.upstream.advance(position, self._start)
         return position
 
     def _final(self, tip: CommitId | None) -> Position:
         """A `start` or a trailer may name a commit whose files were never imported, and shared history has none
         under `into`. Then the next step brings them.
         """
-        position, bench = self.position_of(tip), self._bench
+        position, context = self.position_of(tip), self._context
         is_hearsay = not any(event.commit.by_bot for event in self.events if event.role is Role.SYNC)
-        is_import = position.syncs or bench.view.into
-        if position.commit and position.commit in bench.upstream and is_import and is_hearsay:
-            theirs = bench.trees.diff(bench.tree(None), bench.theirs(position.commit))
-            if not any(bench.trees.file(bench.tree(tip), change.path) for change in theirs):
+        is_import = position.syncs or context.view.into
+        if position.commit and position.commit in context.upstream and is_import and is_hearsay:
+            theirs = context.trees.diff(context.tree(None), context.theirs(position.commit))
+            if not any(context.trees.file(context.tree(tip), change.path) for change in theirs):
                 return replace(position, vacant=True)
         return position
 
     def _list(self, tips: Sequence[CommitId | None]) -> list[Commit]:
-        objects = self._bench.objects
-        return list(map(objects.commit, list_commits(objects, filter(None, tips), self._bench.upstream.tips)))
+        objects = self._context.objects
+        return list(map(objects.commit, list_commits(objects, filter(None, tips), self._context.upstream.tips)))
 
     def _importer(self, claimed: dict[CommitId, CommitId]) -> dict[CommitId, CommitId]:
         """The commit that brought `start` in is a sync and no patch, though it has no trailer."""
-        upstream = self._bench.upstream
+        upstream = self._context.upstream
         shared = [parent for commit in self.commits for parent in commit.parents if parent in upstream]
         forked_at = self.commits[0].parent if self.commits else None
         if not self._start or (forked_at and self._start in upstream.ancestors(shared)):
             return {}
         earlier = list(takewhile(lambda commit: commit.id not in claimed, self.commits))
-        found = self._cursor.importer(self._start, earlier, self._bench.tree(forked_at))
+        found = self._reader.importer(self._start, earlier, self._context.tree(forked_at))
         return {found: self._start} if found else {}
 
     def _at(self, commit: CommitId | None) -> Position:
@@ -133,7 +133,7 @@ class History:
     def _by_content(self, index: int) -> tuple[list[Commit], Found | None]:
         """The commits from `index` on that a merge button may have made of one sync, and that sync if they are it."""
         first = self.commits[index]
-        if (found := self._recorded.get(first.id)) and found.upstream in self._bench.upstream:
+        if (found := self._recorded.get(first.id)) and found.upstream in self._context.upstream:
             run: list[Commit] = []
             for commit in self._chain(index):
                 run.append(commit)
@@ -144,7 +144,7 @@ class History:
         if first.id in self._examined or first.by_bot:
             return [first], None
         position = self._at(first.parents[0])
-        if reached := proposals.squashed_into(self._bench, first, position, self._proposed):
+        if reached := proposals.squashed_into(self._context, first, position, self._proposed):
             self.newly_found.append(Found(first.id, first.id, reached))
             return [first], self.newly_found[-1]
         copies = list(takewhile(lambda commit: self._recogniser.is_copy(commit, position), self._chain(index)))
@@ -174,24 +174,24 @@ class History:
 
     def _resolved(self, parent: CommitId | None) -> CommitId | None:
         """`syncbot resolve` puts a marker under the person's commit, since they may replace the message."""
-        marker = self._bench.objects.commit(parent) if parent and parent in self._own else None
-        if not marker or len(marker.parents) != 1 or marker.tree != self._bench.tree(marker.parents[0]):
+        marker = self._context.objects.commit(parent) if parent and parent in self._own else None
+        if not marker or len(marker.parents) != 1 or marker.tree != self._context.tree(marker.parents[0]):
             return None
         named = map(CommitId, trailers.values(marker.message, trailers.RESOLVES))
-        return next((commit for commit in named if commit in self._bench.upstream), None)
+        return next((commit for commit in named if commit in self._context.upstream), None)
 
     def _merge(self, commit: Commit) -> Event:
         ours, theirs = sorted(commit.parents, key=lambda parent: parent not in self._own)[:2]
         if len(commit.parents) == 2 and theirs not in self._own:
             return self._sync(commit, ours, theirs)
-        since, until = self._at(ours), self._bench.upstream.join([self._at(parent) for parent in commit.parents])
+        since, until = self._at(ours), self._context.upstream.join([self._at(parent) for parent in commit.parents])
         if (claim := self._claimed.get(commit.id)) and claim not in until.held:
-            until = self._bench.upstream.advance(until, claim)
+            until = self._context.upstream.advance(until, claim)
         return Event(commit, Role.MERGE, ours, theirs, self._at(theirs) if since == until else since, until)
 
     def _sync(self, commit: Commit, before: CommitId | None, upstream: CommitId) -> Event:
         since = self._at(before)
-        return Event(commit, Role.SYNC, before, upstream, since, self._bench.upstream.advance(since, upstream))
+        return Event(commit, Role.SYNC, before, upstream, since, self._context.upstream.advance(since, upstream))
 
 
 def _records(commits: Sequence[Commit]) -> Iterator[Found]:

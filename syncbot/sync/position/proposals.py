@@ -8,8 +8,8 @@ from syncbot.git.trees import Trees
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.names import digest
 from syncbot.model.sync import Proposed
+from syncbot.sync.context import SyncContext
 from syncbot.sync.upstream import Position
-from syncbot.sync.workbench import Workbench
 
 _KEPT = 100
 
@@ -23,13 +23,13 @@ def remembering(
 
 
 def squashed_into(
-    bench: Workbench, commit: Commit, position: Position, proposed: Sequence[Proposed]
+    context: SyncContext, commit: Commit, position: Position, proposed: Sequence[Proposed]
 ) -> CommitId | None:
     """How far upstream the candidate went that `commit` is a squash of. The branch may have moved in other files."""
     if not proposed:
         return None
-    objects, upstream = bench.objects, bench.upstream
-    fingerprint = _fingerprint(bench.trees, bench.tree(commit.parent), commit.tree)
+    objects, upstream = context.objects, context.upstream
+    fingerprint = _fingerprint(context.trees, context.tree(commit.parent), commit.tree)
     for each in reversed(proposed):
         if (
             each.fingerprint == fingerprint

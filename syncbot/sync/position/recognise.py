@@ -15,9 +15,9 @@ from syncbot.git.objects import Commit
 from syncbot.git.trees import Change
 from syncbot.model.history import CommitId, TreeId
 from syncbot.sync import lines, walk
-from syncbot.sync.position.words import Comparison, Guess, Words, first_words
+from syncbot.sync.context import SyncContext
+from syncbot.sync.position.word_diff import Comparison, Guess, WordDiff, first_words
 from syncbot.sync.upstream import Position
-from syncbot.sync.workbench import Workbench
 
 _RECORD = re.compile(r"([0-9a-f]{40}) ([0-9a-f]{40}) ([0-9a-f]{40})")
 _GUESSES_CHECKED = 3
@@ -45,11 +45,11 @@ class _Suspect(NamedTuple):
 
 
 class Recogniser:
-    def __init__(self, bench: Workbench, last_seen: CommitId | None) -> None:
-        self._bench = bench
-        self._trees = bench.trees
-        self._words = Words(bench.trees)
-        self._last_seen = last_seen if last_seen in bench.upstream else None
+    def __init__(self, context: SyncContext, last_seen: CommitId | None) -> None:
+        self._context = context
+        self._trees = context.trees
+        self._words = WordDiff(context.trees)
+        self._last_seen = last_seen if last_seen in context.upstream else None
         self._steps = cache(self._list_steps)
         self._changes = cache(self._list_changes)
         self._identities: set[tuple[str, str]] | None = None
@@ -57,18 +57,18 @@ class Recogniser:
     def is_copy(self, commit: Commit, position: Position) -> bool:
         """Whether it looks like an upstream commit that was rebased."""
         if self._identities is None and position.held:
-            upstream = self._bench.upstream
+            upstream = self._context.upstream
             untaken = upstream.ancestors(upstream.tips) - upstream.ancestors(position.held)
-            self._identities = {(each.author, each.subject) for each in map(self._bench.objects.commit, untaken)}
+            self._identities = {(each.author, each.subject) for each in map(self._context.objects.commit, untaken)}
         return (commit.author, commit.subject) in (self._identities or ())
 
     def find(self, run: Sequence[Commit], position: Position, are_copies: bool) -> Found | None:
-        bench, start = self._bench, self._bench.tree(run[0].parent)
-        if not position.held or not all(commit in bench.upstream for commit in position.held):
+        context, start = self._context, self._context.tree(run[0].parent)
+        if not position.held or not all(commit in context.upstream for commit in position.held):
             return None
         if not (steps := self._steps(position)):
             return None
-        suspect = _Suspect(position, steps, bench.view.without_kept(start), bench.view.without_kept(run[-1].tree))
+        suspect = _Suspect(position, steps, context.view.without_kept(start), context.view.without_kept(run[-1].tree))
         comparison = Comparison(self._words, suspect.before, suspect.after)
         guesses = [
             guess
@@ -82,15 +82,15 @@ class Recogniser:
 
     def _is_plausible(self, commit: Commit, step: CommitId, gathers_steps: bool) -> bool:
         """What the bot never proposed is more likely a patch that upstream went on to take."""
-        return step in self._proposed or (gathers_steps and commit.time >= self._bench.objects.commit(step).time)
+        return step in self._proposed or (gathers_steps and commit.time >= self._context.objects.commit(step).time)
 
     @cached_property
     def _proposed(self) -> set[CommitId]:
-        return self._bench.upstream.ancestors(filter(None, [self._last_seen]))
+        return self._context.upstream.ancestors(filter(None, [self._last_seen]))
 
     def _list_steps(self, position: Position) -> list[CommitId]:
         """After a rewrite, or a release from another branch, it is the old history that a sync may have come from."""
-        upstream, seen = self._bench.upstream, self._last_seen
+        upstream, seen = self._context.upstream, self._last_seen
         return upstream.steps(position, seen if seen and not upstream.is_current(seen) else None)
 
     def _each_change(self, suspect: _Suspect) -> Iterator[list[Change]]:
@@ -100,12 +100,12 @@ class Recogniser:
             position = Position((commit,))
 
     def _list_changes(self, held: tuple[CommitId, ...], commit: CommitId) -> list[Change]:
-        return list(self._trees.diff(self._bench.base(Position(held), commit), self._bench.theirs(commit)))
+        return list(self._trees.diff(self._context.base(Position(held), commit), self._context.theirs(commit)))
 
     def _remade(self, suspect: _Suspect, guesses: Sequence[Guess]) -> int:
         """The number of steps after which the bot would have had this tree, give or take formatting."""
         numbers = {suspect.steps[guess.steps - 1]: guess.steps for guess in guesses}
-        route = walk.walk(self._bench, suspect.position, suspect.before, suspect.steps[: guesses[-1].steps])
+        route = walk.walk(self._context, suspect.position, suspect.before, suspect.steps[: guesses[-1].steps])
         stops = [stop for stop in route.stops if stop.commit in numbers]
         exact = (stop for stop in stops if stop.tree == suspect.after)
         alike = (stop for stop in stops if self._words.are_same(stop.tree, suspect.after))
@@ -125,8 +125,8 @@ class Recogniser:
 
         With `may_override`, a person may have settled conflicts with the fork's patches in any way.
         """
-        base, theirs = self._bench.base(suspect.position, commit), self._bench.theirs(commit)
-        merged, has_evidence = self._bench.merger.merge(base, suspect.after, theirs), False
+        base, theirs = self._context.base(suspect.position, commit), self._context.theirs(commit)
+        merged, has_evidence = self._context.merger.merge(base, suspect.after, theirs), False
         conflicted, changes = set(merged.paths), list(self._trees.diff(base, theirs))
         # What a patch removed is also missing wherever upstream moved that code.
         removed: Counter[bytes] = Counter()
@@ -163,10 +163,10 @@ class Recogniser:
         for number, commit in enumerate(suspect.steps[count:], count + 1):
             if commit not in self._proposed or number > count + _STEPS_LOOKED_AHEAD:
                 break
-            base, theirs = self._bench.base(position, commit), self._bench.theirs(commit)
+            base, theirs = self._context.base(position, commit), self._context.theirs(commit)
             if any(self._trees.file(suspect.after, path) == old for path, old, _ in self._trees.diff(base, theirs)):
                 continue
-            merged = self._bench.merger.merge(base, suspect.after, theirs)
+            merged = self._context.merger.merge(base, suspect.after, theirs)
             if merged.clean and merged.tree == suspect.after:
                 count, position = number, Position((commit,))
         return count

@@ -1,18 +1,18 @@
 """One merge commit, however many steps it took to get there."""
 
-from syncbot.sync.situation import Built, Situation
+from syncbot.sync.fork_state import Built, ForkState
 from syncbot.sync.walk import Route
 
 
-def build(situation: Situation) -> Built:
-    return along(situation, situation.leap())
+def build(state: ForkState) -> Built:
+    return along(state, state.leap())
 
 
-def along(situation: Situation, route: Route) -> Built:
-    bench, onto = situation.bench, situation.onto
+def along(state: ForkState, route: Route) -> Built:
+    context, onto = state.context, state.onto
     if not route.stops or not onto:
         return Built(onto, route)
-    commit, tree = route.stops[-1].commit, situation.whole(route.stops[-1].tree)
-    if tree == bench.tree(commit) and onto in bench.upstream.ancestors([commit]):
+    commit, tree = route.stops[-1].commit, state.whole(route.stops[-1].tree)
+    if tree == context.tree(commit) and onto in context.upstream.ancestors([commit]):
         return Built(commit, route)
-    return Built(bench.objects.write_commit(tree, [onto, commit], situation.message("Merge", commit)), route)
+    return Built(context.objects.write_commit(tree, [onto, commit], state.message("Merge", commit)), route)

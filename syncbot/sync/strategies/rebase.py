@@ -8,51 +8,51 @@ from syncbot.git.objects import Commit
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.sync import Fate
 from syncbot.sync import trailers
+from syncbot.sync.fork_state import Built, ForkState
 from syncbot.sync.position.history import Role
-from syncbot.sync.situation import Built, Situation
 from syncbot.sync.strategies import merge
 from syncbot.sync.walk import carry
 
 _THE_REST = "merges"
 
 
-def build(situation: Situation) -> Built:
-    bench, route = situation.bench, situation.leap()
-    if not route.stops or not situation.history.events or not situation.onto:
-        return merge.along(situation, route)
-    objects, commit, goal = bench.objects, route.stops[-1].commit, situation.whole(route.stops[-1].tree)
-    opening = situation.message("Rebase onto", commit, (trailers.SERIES_TREE, goal))
-    head = objects.write_commit(bench.tree(commit), [situation.onto, commit], opening)
-    fates, copies = situation.fates(route), _latest_copies(situation)
-    syncs = {event.commit.id for event in situation.history.events if event.role is Role.SYNC}
+def build(state: ForkState) -> Built:
+    context, route = state.context, state.leap()
+    if not route.stops or not state.history.events or not state.onto:
+        return merge.along(state, route)
+    objects, commit, goal = context.objects, route.stops[-1].commit, state.whole(route.stops[-1].tree)
+    opening = state.message("Rebase onto", commit, (trailers.SERIES_TREE, goal))
+    head = objects.write_commit(context.tree(commit), [state.onto, commit], opening)
+    fates, copies = state.fates(route), _latest_copies(state)
+    syncs = {event.commit.id for event in state.history.events if event.role is Role.SYNC}
     for patch in fates.patches():
         original = objects.commit(patch.commit)
         is_gone = patch.fate is Fate.UPSTREAMED or (patch.fate is Fate.LOST and not fates.paths(patch.commit))
         if is_gone or len(original.parents) > 1 or patch.commit in syncs:
             continue
-        tree = _pick(situation, copies.get(patch.commit, original), bench.tree(head), goal, fates.paths(patch.commit))
-        if tree != bench.tree(head):
+        tree = _pick(state, copies.get(patch.commit, original), context.tree(head), goal, fates.paths(patch.commit))
+        if tree != context.tree(head):
             message = trailers.append(original.message, [(trailers.COPY_OF, patch.commit)])
             head = objects.write_commit(tree, [head], message, original)
-    if bench.tree(head) != goal:
+    if context.tree(head) != goal:
         subject = "Carry the fork's other changes\n\nThey were made in merges or by hooks, or lie in kept paths."
         head = objects.write_commit(goal, [head], trailers.append(subject, [(trailers.COPY_OF, _THE_REST)]))
     return Built(head, route)
 
 
-def _latest_copies(situation: Situation) -> dict[CommitId, Commit]:
+def _latest_copies(state: ForkState) -> dict[CommitId, Commit]:
     """A patch's last copy is closer to upstream's code than the patch is."""
-    copies = (commit for commit in situation.history.commits if commit.by_bot)
+    copies = (commit for commit in state.history.commits if commit.by_bot)
     return {CommitId(name): copy for copy in copies for name in trailers.values(copy.message, trailers.COPY_OF)[-1:]}
 
 
-def _pick(situation: Situation, patch: Commit, onto: TreeId, goal: TreeId, homes: set[str]) -> TreeId:
-    bench, trees = situation.bench, situation.bench.trees
-    before = bench.tree(patch.parent)
+def _pick(state: ForkState, patch: Commit, onto: TreeId, goal: TreeId, homes: set[str]) -> TreeId:
+    context, trees = state.context, state.context.trees
+    before = context.tree(patch.parent)
     changes = list(trees.diff(before, patch.tree))
-    merged = carry(bench, *map(bench.view.without_kept, (before, patch.tree, onto)))
+    merged = carry(context, *map(context.view.without_kept, (before, patch.tree, onto)))
     if merged.clean:
-        kept = {path: new for path, old, new in changes if bench.view.keeps(path, new or old)}
-        return trees.edit(merged.tree, bench.view.kept(onto) | kept)
+        kept = {path: new for path, old, new in changes if context.view.keeps(path, new or old)}
+        return trees.edit(merged.tree, context.view.kept(onto) | kept)
     # A person reworked it, or it took many steps to carry. Either way its files are known as they end up.
     return trees.edit(onto, {path: trees.file(goal, path) for path in {*homes, *(change.path for change in changes)}})

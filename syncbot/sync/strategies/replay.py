@@ -5,35 +5,41 @@ from collections.abc import Iterator, Sequence
 from syncbot.git.objects import Commit
 from syncbot.model.history import CommitId
 from syncbot.sync import trailers
-from syncbot.sync.situation import Built, Situation
+from syncbot.sync.context import SyncContext
+from syncbot.sync.fork_state import Built, ForkState
 from syncbot.sync.walk import Route
 
+_CO_AUTHOR = "Co-authored-by"
 
-def build(situation: Situation) -> Built:
-    bench, route = situation.bench, situation.walk()
-    head, notes, passed = situation.onto, [], dict(_passed_over(situation.steps, route))
-    for stop in situation.news(route):
-        original, folded = bench.objects.commit(stop.commit), list(map(bench.objects.commit, passed[stop.commit]))
-        ending = [*_credits(original, folded), *situation.trailers(stop.commit, is_first=head == situation.onto)]
-        message = trailers.append(original.message, ending)
-        head = bench.objects.write_commit(situation.whole(stop.tree), [head] if head else [], message, original)
-        notes += [
-            f"The steps from {bench.describe(first.id)} to {bench.describe(stop.commit)} merge only together, so they"
-            " are one commit."
-            for first in folded[:1]
-        ]
+
+def build(state: ForkState) -> Built:
+    context, route = state.context, state.walk()
+    head, notes = state.onto, []
+    steps_in = dict(_steps_in_each_stop(state.steps, route))
+    for stop in state.news(route):
+        steps = steps_in[stop.commit]
+        original = context.objects.commit(stop.commit)
+        claim = state.trailers(stop.commit, is_first=head == state.onto)
+        message = trailers.append(original.message, [*_co_authors(context, original, steps), *claim])
+        head = context.objects.write_commit(state.whole(stop.tree), [head] if head else [], message, original)
+        if len(steps) > 1:
+            first, last = context.describe(steps[0]), context.describe(steps[-1])
+            notes.append(f"The steps from {first} to {last} merge only together, so they are one commit.")
     return Built(head, route, notes=tuple(notes))
 
 
-def _passed_over(steps: Sequence[CommitId], route: Route) -> Iterator[tuple[CommitId, Sequence[CommitId]]]:
-    """Each stop, with the steps just before it that would not merge until upstream rolled a conflict back."""
+def _steps_in_each_stop(steps: Sequence[CommitId], route: Route) -> Iterator[tuple[CommitId, Sequence[CommitId]]]:
+    """A stop holds several steps when the earlier ones would not merge until upstream rolled a conflict back."""
     stops, start = {stop.commit for stop in route.stops}, 0
-    for index, step in enumerate(steps):
+    for end, step in enumerate(steps, 1):
         if step in stops:
-            yield step, steps[start:index]
-            start = index + 1
+            yield step, steps[start:end]
+            start = end
 
 
-def _credits(original: Commit, folded: Sequence[Commit]) -> list[trailers.Trailer]:
-    own, *others = (commit.author.rpartition("> ")[0] + ">" for commit in (original, *folded))
-    return [("Co-authored-by", author) for author in dict.fromkeys(others) if author != own]
+def _co_authors(context: SyncContext, original: Commit, steps: Sequence[CommitId]) -> list[trailers.Trailer]:
+    """Everyone else who wrote a part of these steps, on the branches that they merge too."""
+    commits = (commit for step in steps for commit in context.upstream.brought_by(step))
+    authors = dict.fromkeys(context.objects.commit(commit).author_identity for commit in commits)
+    named = {original.author_identity, *trailers.values(original.message, _CO_AUTHOR)}
+    return [(_CO_AUTHOR, author) for author in authors if author not in named]

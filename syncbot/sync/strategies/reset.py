@@ -4,39 +4,39 @@ from dataclasses import replace
 
 from syncbot.model.history import CommitId
 from syncbot.model.sync import Fate, Patch
-from syncbot.sync.situation import Built, Situation
+from syncbot.sync.fork_state import Built, ForkState
 from syncbot.sync.strategies import merge
 from syncbot.sync.walk import Route, Stop
 
 
-def build(situation: Situation) -> Built:
-    bench, goal = situation.bench, situation.goal
-    if situation.person:
-        built = merge.build(situation)
-        return replace(built, backups=_backups(situation, built.head))
+def build(state: ForkState) -> Built:
+    context, goal = state.context, state.goal
+    if state.person:
+        built = merge.build(state)
+        return replace(built, backups=_backups(state, built.head))
     # A person's commit that landed with the last sync is not dropped by merely running again.
-    is_as_landed = situation.onto == situation.pending
-    is_there = situation.history.position.held == (goal,) and (is_as_landed or situation.ours == bench.theirs(goal))
-    if is_there or (not situation.steps and goal != bench.upstream.tip):
-        return Built(situation.onto)
-    head, tree = goal, situation.whole(bench.theirs(goal))
-    if tree != bench.tree(goal):
-        head = bench.objects.write_commit(tree, [goal], situation.message("Keep the fork's own paths over", goal))
-    route, backups = Route((Stop(goal, bench.theirs(goal)),)), _backups(situation, head)
-    patches = tuple(_excused(patch, *backups) for patch in situation.fates(route, by_bot=False).patches())
+    is_as_landed = state.onto == state.pending
+    is_there = state.history.position.held == (goal,) and (is_as_landed or state.ours == context.theirs(goal))
+    if is_there or (not state.steps and goal != context.upstream.tip):
+        return Built(state.onto)
+    head, tree = goal, state.whole(context.theirs(goal))
+    if tree != context.tree(goal):
+        head = context.objects.write_commit(tree, [goal], state.message("Keep the fork's own paths over", goal))
+    route, backups = Route((Stop(goal, context.theirs(goal)),)), _backups(state, head)
+    patches = tuple(_excused(patch, *backups) for patch in state.fates(route, by_bot=False).patches())
     return Built(head, route, patches=patches, backups=backups)
 
 
-def _backups(situation: Situation, head: CommitId | None) -> dict[str, CommitId]:
-    bench, fork = situation.bench, situation.fork
-    if not fork or not head or bench.upstream.is_current(fork):
+def _backups(state: ForkState, head: CommitId | None) -> dict[str, CommitId]:
+    context, fork = state.context, state.fork
+    if not fork or not head or context.upstream.is_current(fork):
         return {}
-    bench.objects.save(head)
-    last = bench.objects.commit(fork)
-    is_only_kept_paths = last.by_bot and all(map(bench.upstream.is_current, last.parents)) and len(last.parents) == 1
-    if (is_only_kept_paths and not situation.person) or bench.objects.repository.is_ancestor(fork, head):
+    context.objects.save(head)
+    last = context.objects.commit(fork)
+    is_only_kept_paths = last.by_bot and all(map(context.upstream.is_current, last.parents)) and len(last.parents) == 1
+    if (is_only_kept_paths and not state.person) or context.objects.repository.is_ancestor(fork, head):
         return {}
-    return {f"refs/syncbot/backups/{bench.target.name}/{fork[:12]}": fork}
+    return {f"refs/syncbot/backups/{context.target.name}/{fork[:12]}": fork}
 
 
 def _excused(patch: Patch, backup: str = "") -> Patch:

@@ -1,11 +1,11 @@
 """One ordinary commit with all of upstream's changes. Its trailer keeps the position."""
 
-from syncbot.sync.situation import Built, Situation
+from syncbot.sync.fork_state import Built, ForkState
 
 
-def build(situation: Situation) -> Built:
-    route, onto = situation.leap(), situation.onto
-    if not situation.news(route) or not onto:
+def build(state: ForkState) -> Built:
+    route, onto = state.leap(), state.onto
+    if not state.news(route) or not onto:
         return Built(onto, route)
-    commit, tree = route.stops[-1].commit, situation.whole(route.stops[-1].tree)
-    return Built(situation.bench.objects.write_commit(tree, [onto], situation.message("Take", commit)), route)
+    commit, tree = route.stops[-1].commit, state.whole(route.stops[-1].tree)
+    return Built(state.context.objects.write_commit(tree, [onto], state.message("Take", commit)), route)

@@ -14,11 +14,11 @@ from syncbot.sync.lines import Bag
 _WORD = re.compile(rb"""[\w\x80-\xff]+|[^\w\s"',()]""")
 _LONGEST_LINE = 200
 """No formatter leaves a longer one, so it is data, and counts as one word."""
-_PATIENCE_AT_FIRST = 20
-_PATIENCE = 200
+_MISSES_AT_FIRST = 20
+_MISSES_AFTER_A_HIT = 200
 
 
-class Words:
+class WordDiff:
     def __init__(self, trees: Trees) -> None:
         self.trees = trees
         self.change = cache(self._change)
@@ -59,7 +59,7 @@ class Guess(NamedTuple):
 class Comparison:
     """A change of the fork's, held against more and more of upstream's steps."""
 
-    def __init__(self, words: Words, before: TreeId, after: TreeId) -> None:
+    def __init__(self, words: WordDiff, before: TreeId, after: TreeId) -> None:
         self._words = words
         self._before = before
         self._touched: Mapping[str, Change] = {change.path: change for change in words.trees.diff(before, after)}
@@ -71,7 +71,7 @@ class Comparison:
 
     def guesses(self, steps: Iterable[Sequence[Change]]) -> Iterator[Guess]:
         """It gives up early on an ordinary patch, so that many patches and many steps do not multiply."""
-        best, signs, patience = 0, 0, _PATIENCE_AT_FIRST
+        best, signs, misses_left = 0, 0, _MISSES_AT_FIRST
         for number, changes in enumerate(steps if self._touched else (), 1):
             earlier = self._distance
             is_sign = sum(map(self._take, changes)) > 0
@@ -79,10 +79,10 @@ class Comparison:
             if is_sign and not self._missed and (self._distance < earlier or 2 * self._explained > self._size):
                 yield Guess(self._distance, number, signs, self._distance < earlier)
             if self._distance < best:
-                best, patience = self._distance, _PATIENCE
+                best, misses_left = self._distance, _MISSES_AFTER_A_HIT
             elif changes and (self._distance > earlier or not signs):
-                patience -= 1
-            if not patience or len(self._missed) > _PATIENCE_AT_FIRST + len(self._touched):
+                misses_left -= 1
+            if not misses_left or len(self._missed) > _MISSES_AT_FIRST + len(self._touched):
                 return
 
     @cached_property

@@ -10,12 +10,12 @@ from syncbot.git.trees import Node
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.sync import Blocker, Patch
 from syncbot.sync import trailers, walk
+from syncbot.sync.context import SyncContext
 from syncbot.sync.patches.fates import Fates
 from syncbot.sync.patches.shifts import sync_shift
 from syncbot.sync.position.history import History
 from syncbot.sync.trailers import Trailer
 from syncbot.sync.walk import Route, Stop
-from syncbot.sync.workbench import Workbench
 
 _ADDRESS = re.compile(r"(?:(?:https?|ssh|git)://(?:[^/]*@)?|[^/@:]+@)([\w.-]+)(?::\d+)?[:/]+([\w./~-]+)")
 _SHORTHAND = re.compile(r"\w[\w.-]*/[\w.-]+")
@@ -24,7 +24,7 @@ _SHORTHAND = re.compile(r"\w[\w.-]*/[\w.-]+")
 @dataclass(frozen=True)
 class Built:
     head: CommitId | None
-    """Where the branch should be. It is `Situation.onto` when there is nothing to add."""
+    """Where the branch should be. It is `ForkState.onto` when there is nothing to add."""
     route: Route = field(default_factory=Route)
     blocker: Blocker | None = None
     """One other than the route's conflict."""
@@ -35,8 +35,8 @@ class Built:
 
 
 @dataclass(frozen=True)
-class Situation:
-    bench: Workbench
+class ForkState:
+    context: SyncContext
     history: History
     fork: CommitId | None
     onto: CommitId | None
@@ -50,52 +50,52 @@ class Situation:
 
     @cached_property
     def steps(self) -> Sequence[CommitId]:
-        return self.bench.upstream.steps(self.history.position, self.goal)
+        return self.context.upstream.steps(self.history.position, self.goal)
 
     @cached_property
     def ours(self) -> TreeId:
-        return self.bench.view.without_kept(self.bench.tree(self.onto))
+        return self.context.view.without_kept(self.context.tree(self.onto))
 
     @cached_property
     def kept(self) -> Mapping[str, Node | None]:
-        return self.bench.view.kept(self.bench.tree(self.onto))
+        return self.context.view.kept(self.context.tree(self.onto))
 
     def leap(self) -> Route:
-        return walk.leap(self.bench, self.history.position, self.ours, self.steps)
+        return walk.leap(self.context, self.history.position, self.ours, self.steps)
 
     def walk(self) -> Route:
-        return walk.walk(self.bench, self.history.position, self.ours, self.steps)
+        return walk.walk(self.context, self.history.position, self.ours, self.steps)
 
     def news(self, route: Route) -> list[Stop]:
         """The stops that change what the rule takes from upstream, even if a patch had made that change already."""
-        states = [(self.ours, self.bench.base(self.history.position, stop.commit)) for stop in route.stops[:1]]
-        states += [(stop.tree, self.bench.theirs(stop.commit)) for stop in route.stops]
+        states = [(self.ours, self.context.base(self.history.position, stop.commit)) for stop in route.stops[:1]]
+        states += [(stop.tree, self.context.theirs(stop.commit)) for stop in route.stops]
         return [stop for stop, (old, new) in zip(route.stops, pairwise(states), strict=True) if old != new]
 
     def whole(self, tree: TreeId) -> TreeId:
         """A merged tree, with the kept paths put back."""
-        return self.bench.trees.edit(tree, self.kept)
+        return self.context.trees.edit(tree, self.kept)
 
     def fates(self, route: Route, by_bot: bool = True) -> Fates:
         """After the route. The bot's merges lose nothing, so a strategy that may must pass `by_bot=False`."""
         key = route.stops[-1:]
         if key not in self._fates:
-            before, position, last = self.bench.tree(self.onto), self.history.position, None
+            before, position, last = self.context.tree(self.onto), self.history.position, None
             for stop in key:
-                shift = sync_shift(self.bench, before, self.whole(stop.tree), position, stop.commit)
+                shift = sync_shift(self.context, before, self.whole(stop.tree), position, stop.commit)
                 last = replace(shift, by_bot=by_bot)
-            self._fates[key] = Fates(self.bench, self.history, last)
+            self._fates[key] = Fates(self.context, self.history, last)
         return self._fates[key]
 
     def trailers(self, commit: CommitId, is_first: bool = True) -> list[Trailer]:
         """For a commit that holds upstream up to `commit`."""
         found = [(trailers.FOUND, " ".join(each)) for each in self.history.newly_found if is_first]
         builds_on = [(trailers.BUILDS_ON, self.person)] if self.person else []
-        return [*found, *builds_on, *trailers.claim(self.bench.target.name, commit)]
+        return [*found, *builds_on, *trailers.claim(self.context.target.name, commit)]
 
     def message(self, verb: str, commit: CommitId, *more: Trailer) -> str:
         """Upstream's own words stay out: on a forge they would close issues and call people."""
-        target = self.bench.target
+        target = self.context.target
         ref = target.upstream_ref.split("/", 2)[-1]
         subject = f"{verb} {_public_name(target.rule.upstream or '')} {ref} at {commit[:8]}"
         return trailers.append(subject, [*more, *self.trailers(commit)])

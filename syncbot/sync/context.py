@@ -15,7 +15,7 @@ from syncbot.sync.view import View
 
 
 @dataclass(frozen=True)
-class Workbench:
+class SyncContext:
     target: Target
     objects: Objects
     trees: Trees
@@ -27,7 +27,7 @@ class Workbench:
     @contextmanager
     def open(
         cls, repository: Repository, target: Target, fork: CommitId | None, aside: Sequence[CommitId]
-    ) -> Iterator["Workbench"]:
+    ) -> Iterator["SyncContext"]:
         """Of the commits `aside`, those that the repository lacks are left out."""
         with Objects.open(repository) as objects:
             trees = Trees(objects)
