@@ -63,7 +63,9 @@ class Cobertura:
         """
         if self.in_method:
             return False
-        tags = _MANY_HITS.sub(b'hits="1"', run).split(b"<line ")[1:]
+        if self.spellings.counts_hits:
+            run = _MANY_HITS.sub(b'hits="1"', run)
+        tags = run.split(b"<line ")[1:]
         try:
             marks = dict(map(self.spellings.__getitem__, tags))
         except (KeyError, ValueError):
@@ -71,7 +73,7 @@ class Cobertura:
         known = self.recorder.marks
         if len(marks) < len(tags) or (known and not known.keys().isdisjoint(marks)):
             return False
-        known.update(marks)
+        self.recorder.marks = known | marks if known else marks
         self.has_own_lines = True
         return True
 
@@ -92,12 +94,16 @@ class Cobertura:
 class _Spellings(dict[bytes, tuple[int, Mark]]):
     """What follows `<line `, and its meaning. Files repeat each other's, since all number their lines from 1."""
 
+    counts_hits = False
+    """Whether a line has had more than one hit. Only then is it worth making all counts alike."""
+
     def __missing__(self, tag: bytes) -> tuple[int, Mark]:
         if len(tag) > _LONGEST_SPELLING or not _PLAIN_TAG.fullmatch(text := tag.decode("ascii")):
             raise ValueError
         number, mark = _line(dict(_ATTRIBUTE.findall(text)))
         if not 0 < number <= MAX_LINE_NUMBER:
             raise ValueError
+        self.counts_hits |= bool(_MANY_HITS.search(tag))
         if len(self) >= _MAX_SPELLINGS:
             self.clear()
         return self.setdefault(tag, (number, mark))

@@ -32,6 +32,8 @@ class Walker:
         """A dialect may take a run of `<line>` tags in one go, and says whether it did."""
         self._parser: Any = None
         self._fed = 0
+        self._skipped_lines = 0
+        """Those that the shortcut took, which the parser never saw."""
 
     def walk(self, stream: Stream) -> None:
         parser = self._parser = expat.ParserCreate("utf-8" if stream.is_utf8 else None)
@@ -51,18 +53,22 @@ class Walker:
             parser.Parse(b"", True)
         except expat.ExpatError as error:
             if finished:
-                raise cut_off(f"its XML ends early, on line {error.lineno}") from None
-            raise Unreadable(f"is not valid XML: {error}") from None
+                raise cut_off(f"its XML ends early, on line {self._line}") from None
+            raise Unreadable(f"is not valid XML: {expat.ErrorString(error.code)}, on line {self._line}") from None
         except KeyError as error:
-            raise Unreadable(f"lacks the attribute {error} on line {parser.CurrentLineNumber}") from None
+            raise Unreadable(f"lacks the attribute {error} on line {self._line}") from None
         except (ValueError, LookupError) as error:
-            raise Unreadable(f"has a bad value on line {parser.CurrentLineNumber}: {str(error)[:120]}") from None
+            raise Unreadable(f"has a bad value on line {self._line}: {str(error)[:120]}") from None
         if self._root:
             self._choose(self, self._root, "")
 
     def listen(self, hear: Callable[[str], None] | None) -> None:
         """Text is delivered only on request, since nearly all of it is indentation."""
         self._parser.CharacterDataHandler = hear
+
+    @property
+    def _line(self) -> int:
+        return int(self._parser.CurrentLineNumber) + self._skipped_lines
 
     def _parse(self, piece: bytes) -> None:
         done = 0
@@ -72,9 +78,10 @@ class Walker:
             run = piece[start : (done := len(piece) if end < 0 else end)]
             # Only with nothing pending is this markup, and not the inside of a comment.
             is_markup = self.depth > 0 and self._parser.CurrentByteIndex == self._fed
-            taken = is_markup and self.shortcut and self.shortcut(run)
-            # The parser still gets the newlines, to number its errors by.
-            self._feed(b"\n" * run.count(b"\n") if taken else run)
+            if is_markup and self.shortcut and self.shortcut(run):
+                self._skipped_lines += run.count(b"\n")
+            else:
+                self._feed(run)
         self._feed(piece[done:])
 
     def _feed(self, data: bytes) -> None:

@@ -16,6 +16,7 @@ from syncbot.model.coverage import (
     CoverageDiff,
     FileCoverage,
     IndirectChange,
+    Mark,
     Precision,
     Share,
     State,
@@ -59,7 +60,7 @@ def counted(coverage: Coverage, settings: CoverageSettings) -> Coverage:
 
 
 def _without_partials(file: FileCoverage) -> FileCoverage:
-    marks = {mark: mark._replace(ran=True) if mark.state is State.PARTIAL else mark for mark in set(file.marks)}
+    marks = {mark: Mark(True, mark.arcs) if mark.state is State.PARTIAL else mark for mark in set(file.marks)}
     return replace(file, marks=tuple(map(marks.__getitem__, file.marks)))
 
 

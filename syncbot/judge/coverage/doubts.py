@@ -5,7 +5,7 @@ from posixpath import splitext
 
 from syncbot.config.coverage import CoverageSettings
 from syncbot.judge.coverage.patterns import matcher
-from syncbot.model.coverage import ChangedFile, Coverage, FileCoverage, State
+from syncbot.model.coverage import ChangedFile, Coverage, FileCoverage, Mark, State
 from syncbot.model.history import FileChange
 
 _LANGUAGES = "c cc cjs cpp cs cu cxx dart ex go groovy java js jsx kt mjs php py rb rs scala swift ts tsx"
@@ -66,4 +66,4 @@ def _measured_past_its_end(file: ChangedFile) -> bool:
 
 def _masked_branches(file: FileCoverage) -> int:
     marks = (mark for mark in set(file.marks) if mark.ran and mark.branches)
-    return sum(file.marks.count(mark) for mark in marks if mark._replace(ran=False).state is not State.HIT)
+    return sum(file.marks.count(mark) for mark in marks if Mark(arcs=mark.arcs).state is not State.HIT)

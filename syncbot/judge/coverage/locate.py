@@ -39,7 +39,8 @@ def locate(
     packaged = [key for key, file in raw.files.items() if "jacoco" in file.formats or not found[key]]
     found |= by_package(raw, packaged, tracked, read, anchors)
     found |= by_import_path(raw.files, tracked, read)
-    found |= {key: file for key in raw.files if (file := moves.by_fix(key) or moves.by_fix(raw.path_of(key)))}
+    if fixes:
+        found |= {key: file for key in raw.files if (file := moves.by_fix(key) or moves.by_fix(raw.path_of(key)))}
 
     files = {key: file for key, file in found.items() if file}
     if not any(raw.files[key].marks for key in files):

@@ -62,6 +62,8 @@ class Moves:
         fits = {path: [list(self._fits(one, moves)) for one in options] for path, options in spellings.items()}
         for groups in fits.values():
             self.support.update({fit.move for group in groups for fit in group})
+        if not fits:
+            return certain
         chosen = {path: fit for path, groups in fits.items() if (fit := self._choose(groups))}
         settled = {path: _Fit(_Move(self.root or "", ""), file, file) for path, file in certain.items()}
         files = self._believable(chosen | settled) | certain

@@ -4,8 +4,9 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
+from functools import cached_property
 from urllib.parse import unquote
 
 from syncbot.model.names import REGEX
@@ -13,12 +14,15 @@ from syncbot.model.names import REGEX
 ReadFiles = Callable[[Collection[str]], Iterable[tuple[str, bytes]]]
 """Gives the path and the content of those that are tracked files."""
 
+_TIDY = re.compile(r"/?+(?:[\w-][\w.-]*+/)*+[\w-][\w.-]*+")
 _DRIVE = re.compile(r"^(?=[A-Za-z]:/)")
 _ABOVE = re.compile(r"^(?:\.\.(?:/|$))+")
 
 
 def tidy(path: str) -> str:
     """Forward slashes and no dots. An absolute path starts with one slash, before its drive if it has one."""
+    if _TIDY.fullmatch(path):
+        return path
     if path.startswith("file://"):
         path = unquote(path.removeprefix("file://"), errors="surrogateescape")
     path = posixpath.normpath(_DRIVE.sub("/", path.replace("\\", "/")))
@@ -64,12 +68,18 @@ class Tracked:
         """Only files with a name that occurs in `wanted` are indexed."""
         names = {fold(path.rpartition("/")[2]) for path in wanted}
         self._whole: defaultdict[str, list[str]] = defaultdict(list)
-        self._ends: defaultdict[str, set[str]] = defaultdict(set)
         for path in paths:
             if (folded := fold(path)).rpartition("/")[2] in names:
                 self._whole[folded].append(path)
-                for folder, rest in splits(folded):
-                    self._ends[rest].add(folder)
+
+    @cached_property
+    def _ends(self) -> Mapping[str, Set[str]]:
+        """Not needed for a report that was made in this checkout."""
+        ends = defaultdict(set)
+        for path in self._whole:
+            for folder, rest in splits(path):
+                ends[rest].add(folder)
+        return ends
 
     def find(self, path: str) -> str | None:
         """The file with this very path, else the only one that differs from it in case or accents alone."""

@@ -1,5 +1,6 @@
 """Measured lines, and how several measurements of the same code combine."""
 
+import threading
 from array import array
 from bisect import bisect_left
 from collections import Counter
@@ -9,6 +10,7 @@ from enum import StrEnum
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 MAX_LINE_NUMBER = 2_000_000
 MAX_LINES = 20_000_000
@@ -38,26 +40,43 @@ class Arcs(NamedTuple):
         return Arcs(self.total, self.total - len(missing), self.naming, missing)
 
 
-class Mark(NamedTuple):
-    """All that is known of one line. Few distinct marks exist, so lines share them."""
+@dataclass(frozen=True, eq=False, init=False)
+class Mark:
+    """All that is known of one line.
 
-    ran: bool = False
+    A report has millions of lines and few distinct marks. So equal marks are one object, and comparing or counting
+    them costs no more than it does for pointers.
+    """
+
+    ran: bool
     """It ran, says a report that has no branches for it."""
-    arcs: tuple[Arcs, ...] = ()
+    arcs: tuple[Arcs, ...]
     """Sorted, with one entry for each naming and total."""
+    state: State
+    branches: bool
 
-    @property
-    def state(self) -> State:
-        if self.ran or not self.arcs:
-            return State.HIT if self.ran else State.MISS
-        taken, total = max(arcs.taken for arcs in self.arcs), max(arcs.total for arcs in self.arcs)
-        return State.HIT if taken == total else State.PARTIAL if taken else State.MISS
+    def __new__(cls, ran: bool = False, arcs: tuple[Arcs, ...] = ()) -> "Mark":
+        with _MAKING_A_MARK:
+            if (mark := _MARKS.get((ran, arcs))) is None:
+                mark = _MARKS[ran, arcs] = super().__new__(cls)
+                branches = any(not each.naming.startswith(BLOCKS) for each in arcs)
+                vars(mark).update(ran=ran, arcs=arcs, state=_state(ran, arcs), branches=branches)
+        return mark
 
-    @property
-    def branches(self) -> bool:
-        return any(not arcs.naming.startswith(BLOCKS) for arcs in self.arcs)
+    def __reduce__(self) -> tuple[type["Mark"], tuple[bool, tuple[Arcs, ...]]]:
+        """A copy is the same object too."""
+        return Mark, (self.ran, self.arcs)
 
 
+def _state(ran: bool, arcs: tuple[Arcs, ...]) -> State:
+    taken = max((each.taken for each in arcs), default=0)
+    if ran or (arcs and taken == max(each.total for each in arcs)):
+        return State.HIT
+    return State.PARTIAL if taken else State.MISS
+
+
+_MARKS: WeakValueDictionary[tuple[bool, tuple[Arcs, ...]], Mark] = WeakValueDictionary()
+_MAKING_A_MARK = threading.Lock()
 HIT, MISS = Mark(ran=True), Mark(ran=False)
 
 
@@ -84,13 +103,17 @@ class Totals:
     @classmethod
     def of(cls, marks: Iterable[Mark]) -> "Totals":
         """For lines of one file."""
-        states = dict.fromkeys(State, 0)
-        branches = 0
+        hits = misses = partials = branches = 0
         for mark, lines in Counter(marks).items():
-            state, branching = _classify(mark)
-            states[state] += lines
-            branches += lines * branching
-        return cls(int(any(states.values())), states[State.HIT], states[State.MISS], states[State.PARTIAL], branches)
+            if mark.state is State.HIT:
+                hits += lines
+            elif mark.state is State.MISS:
+                misses += lines
+            else:
+                partials += lines
+            if mark.branches:
+                branches += lines
+        return cls(int(bool(hits or misses or partials)), hits, misses, partials, branches)
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(
@@ -111,11 +134,6 @@ class Totals:
         return Fraction(100 * self.hits, self.lines) if self.lines else None
 
 
-@lru_cache(maxsize=1 << 14)
-def _classify(mark: Mark) -> tuple[State, bool]:
-    return mark.state, mark.branches
-
-
 @dataclass(frozen=True)
 class FileCoverage:
     """Twelve bytes a line: its number, and a pointer to its mark."""
@@ -129,7 +147,10 @@ class FileCoverage:
     @classmethod
     def of(cls, marks: Mapping[int, Mark], formats: frozenset[str] = frozenset()) -> "FileCoverage":
         numbers = sorted(marks)
-        return cls(array("I", numbers), tuple(map(marks.__getitem__, numbers)), formats)
+        is_in_order = numbers == list(marks)
+        return cls(
+            array("I", numbers), tuple(marks.values() if is_in_order else map(marks.__getitem__, numbers)), formats
+        )
 
     def __iter__(self) -> Iterator[tuple[int, Mark]]:
         return zip(self.numbers, self.marks, strict=True)
