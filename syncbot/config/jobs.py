@@ -74,6 +74,8 @@ class JobRule(Section):
     """How often to run a failed job again. What then passes is shown as flaky."""
     submodules: bool = False
     """Check out submodules too."""
+    history: bool = False
+    """Give the checkout its commit's ancestors and their tags, for `git describe`."""
     runs_on: Strings = ()
     """Runner labels, for GitHub Actions."""
     wrapper: Words = ()

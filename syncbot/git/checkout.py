@@ -55,3 +55,8 @@ class Checkout:
 
     def git_path(self, name: str) -> Path:
         return Path(argument(self.ask("rev-parse", "--path-format=absolute", "--git-path", name) or name))
+
+    def tags(self) -> dict[str, str]:
+        """Full ref names, each with its object."""
+        listed = self.ask("for-each-ref", "--format=%(refname) %(objectname)", "refs/tags") or ""
+        return {name: target for name, _, target in (row.partition(" ") for row in listed.split("\n") if row)}

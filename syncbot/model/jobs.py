@@ -35,6 +35,8 @@ class Job:
     slurm_args: tuple[str, ...] = ()
     path_fixes: tuple[str, ...] = ()
     """The coverage settings that are applied before a result is stored."""
+    history: bool = False
+    """Whether the checkout has the commit's ancestors and their tags."""
 
     @property
     def id(self) -> str:
@@ -46,6 +48,9 @@ class Job:
         """Changes when the same tree could give another result, which makes stored results stale."""
         what = [self.name, self.run, dict(self.env), self.reports, self.submodules, self.path_fixes]
         where = [self.install, self.python, self.gpus, self.probe, self.wrapper, self.pass_env]
+        # A key that a release adds counts only when it is set, so that stored results stay valid.
+        if self.history:
+            what.append("history")
         return digest([what, where, float(self.timeout_seconds), self.retries])
 
 

@@ -119,7 +119,8 @@ def prepared(
     cache = site.cache.absolute()
     # Another user can seldom enter the home folder that holds the cache.
     with writing_to(cache), folders.temporary(None if wrapper and not shared else cache / "work") as folder:
-        source.pack(site.repository, commit, folder / SOURCE)
+        has_history = isinstance(work, JobWork) and work.job.history
+        source.pack(site.repository, commit, folder / SOURCE, site.tags if has_history else None)
         # A wrapper is for code that is not trusted, which must not fill the caches that other jobs use.
         own_cache = cache / "wrapped" if wrapper else cache
         own_cache.mkdir(parents=True, exist_ok=True)

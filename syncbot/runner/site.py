@@ -1,7 +1,7 @@
 """Where jobs and hooks are run from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from syncbot.config.jobs import RunnerSettings
@@ -17,6 +17,8 @@ class Site:
     cache: Path
     settings: RunnerSettings
     progress: Progress
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """For jobs with `history`: full ref names, each with an object that `repository` has."""
 
     @property
     def log_limit(self) -> int:

@@ -129,3 +129,21 @@ def test_bisecting_takes_a_step_on_each_run_though_upstream_keeps_moving(upstrea
         upstream.commit({"busy": str(run)})
     assert (outcomes, sync["blocker"]["commit"]) == (["failed", "failed", "landed"], steps[2])
     assert fork.contains(steps[1]) and not fork.contains(steps[2])
+
+
+@pytest.mark.parametrize("staged", [False, True])
+def test_only_a_job_with_history_sees_ancestors_and_their_tags(upstream, fork, bot, staged):
+    fork.git("tag", "-a", "-m", "Release", "v2.7.0", "main")
+    fork.git("tag", "light", fork.commit({"patch": "1"}))
+    fork.git("tag", "elsewhere", fork.commit({"other": "1"}, branch="other"))
+    upstream.commit({"new": "1"})
+    bot.configure(f"""
+        syncs: [{{upstream: {upstream.url}}}]
+        jobs:
+          deep: {{history: true, run: 'git fsck; [[ $(echo $(git tag; git describe)) = "light v2.7.0 v2.7.0-3-g"* ]]'}}
+          shallow: {{run: '[[ $(git tag; git rev-list --count HEAD) = 1 ]]'}}
+    """)
+    if staged:
+        plan_and_run(bot)
+    ran = publish(bot) if staged else bot.sync()
+    assert [job["outcome"] for job in ran.sync["jobs"]] == ["passed", "passed"]

@@ -1,6 +1,7 @@
 """The source of evidence that runs hooks and jobs here. Nothing else in the flows runs project code."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from syncbot.flows.change import Change, Side
 from syncbot.flows.evidence import JobRuns, hooks_folder, job_folder
@@ -36,14 +37,21 @@ class Runner:
         return hooks
 
     def jobs(self, project: Project, change: Change, stored: Sequence[JobRuns]) -> list[JobRuns]:
-        return run_missing(project.context, project.repository, project.policy, change, stored)
+        needs_tags = any(runs.job.history and runs.missing(change) for runs in stored)
+        tags = project.tags() if needs_tags else {}
+        return run_missing(project.context, project.repository, project.policy, change, stored, tags)
 
 
 def run_missing(
-    context: Context, repository: Repository, policy: Policy, change: Change, jobs: Sequence[JobRuns]
+    context: Context,
+    repository: Repository,
+    policy: Policy,
+    change: Change,
+    jobs: Sequence[JobRuns],
+    tags: Mapping[str, str],
 ) -> list[JobRuns]:
     """Run each job on the candidate, then on the sides that those results call for."""
-    site, folder = _site(context, repository, policy), context.folder
+    site, folder = replace(_site(context, repository, policy), tags=tags), context.folder
     done = {runs.job.name: runs for runs in jobs}
     while wave := [(runs, side) for runs in done.values() for side in runs.missing(change)]:
         orders = [_order(folder, change, runs, side) for runs, side in wave]

@@ -1,6 +1,6 @@
 """The repository that a run works on: its objects, its rules and its stored results."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -42,6 +42,10 @@ class Project:
     def skips_jobs(self) -> bool:
         return len(self.jobs) < len(self.policy.jobs)
 
+    def tags(self) -> Mapping[str, str]:
+        """For jobs with `history`: full ref names, each with an object that `repository` has."""
+        return self.context.checkout().tags()
+
     def save_results(self) -> None:
         try:
             self.results.save()
@@ -60,6 +64,16 @@ class Fork(Project):
 
     def fetch_branches(self, *branches: str) -> None:
         self.mirror.fetch(self.host.remote, {f"refs/heads/{name}": self.listing.branch(name) for name in branches})
+
+    def tags(self) -> Mapping[str, str]:
+        """The fork's tags on commits that were fetched. Any other is in no job's history."""
+        refs = self.listing.refs
+        names = [name for name in refs if name.startswith("refs/tags/") and not name.endswith("^{}")]
+        commits = "".join(f"{self.listing.commit(name)}\n" for name in names)
+        kinds = self.repository.git("cat-file", "--batch-check=%(objecttype)", stdin=commits.encode()).splitlines()
+        tags = {name: refs[name] for name, kind in zip(names, kinds, strict=True) if kind == b"commit"}
+        self.mirror.fetch(self.host.remote, {name: tag for name, tag in tags.items() if f"{name}^{{}}" in refs})
+        return tags
 
     def push(self, updates: Sequence[Update]) -> None:
         try:

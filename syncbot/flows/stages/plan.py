@@ -57,6 +57,7 @@ class Planner:
         self._folder = fork.context.folder
         self.items: list[PlanItem] = []
         self._commits: set[CommitId] = set()
+        self._needs_history = False
         self.matrix: list[dict[str, object]] = []
 
     def add_syncs(self, names: Sequence[str], to: str | None) -> list[Report]:
@@ -113,11 +114,14 @@ class Planner:
     def write(self, to: str | None) -> None:
         """Write the plan and the trees to test, so that `run-job` needs neither a token nor the network."""
         repository = self._fork.repository
+        tags = self._fork.tags() if self._needs_history else {}
         if self._commits:
-            objects = repository.git("rev-list", "--objects", "--no-walk", *sorted(self._commits))
+            depth = () if self._needs_history else ("--no-walk",)
+            tips = "\n".join([*sorted(self._commits), *tags.values(), ""])
+            objects = repository.git("rev-list", "--objects", *depth, "--stdin", stdin=tips.encode())
             self._folder.write(SOURCE, repository.git("pack-objects", "--stdout", "--quiet", stdin=objects))
         files = {path: data.decode("latin-1") for path, data in self._fork.policy.files.items()}
-        write_plan(self._folder, Plan(tuple(self.items), files, to))
+        write_plan(self._folder, Plan(tuple(self.items), files, to, tags))
 
     def _add(self, item: PlanItem, jobs: Sequence[JobRuns]) -> None:
         self.items.append(item)
@@ -127,4 +131,5 @@ class Planner:
             results = {side: result_to_json(result) for side, result in runs.results.items()}
             self._folder.write_json(f"stored/{name}.json", asdict(StoredRuns(results, dict(runs.durations))))
             self._commits |= set(item.change.sides.values())
+            self._needs_history |= runs.job.history
             self.matrix.append({"id": name, "name": runs.job.name, "runs-on": list(runner_labels(runs.job))})

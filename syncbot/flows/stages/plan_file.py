@@ -1,7 +1,7 @@
 """What the first stage hands to the others, when each is a CI job of its own."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from syncbot.errors import BadInput
@@ -35,6 +35,8 @@ class Plan:
     policy: Mapping[str, str]
     """The policy's files, as Latin-1 so that any bytes fit. Only `run-job` reads them: `publish` asks the fork."""
     to: str | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """For jobs with `history`: full ref names, each with an object in the pack."""
 
     @property
     def policy_files(self) -> dict[str, bytes]:

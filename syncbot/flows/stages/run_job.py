@@ -1,8 +1,9 @@
 """`syncbot run-job`: one job of a plan, on the candidate and on whatever it must be compared with."""
 
+from collections.abc import Collection
+
 from syncbot.config.section import suggestion
 from syncbot.errors import BadInput
-from syncbot.flows.change import Change
 from syncbot.flows.check.live import run_missing
 from syncbot.flows.evidence import JobRuns, job_id
 from syncbot.flows.session.context import Context
@@ -11,6 +12,7 @@ from syncbot.flows.stages.plan_file import SOURCE, StoredRuns, read_plan
 from syncbot.formats.documents import build
 from syncbot.formats.results import result_from_json
 from syncbot.git.repository import Repository
+from syncbot.model.history import CommitId
 from syncbot.model.report import JobReport
 from syncbot.store.run_folder import RunFolder
 
@@ -30,13 +32,16 @@ def run_planned_job(context: Context, name: str) -> JobReport:
     results = {side: result_from_json(result) for side, result in known.runs.items()}
     with context.cache.scratch() as scratch:
         repository = Repository.create(scratch, context.environ)
-        _unpack(context.folder, repository, change)
-        (runs,) = run_missing(context, repository, policy, change, [JobRuns(job, results, durations=known.durations)])
+        _unpack(context.folder, repository, () if job.history else change.sides.values())
+        stored_runs = JobRuns(job, results, durations=known.durations)
+        (runs,) = run_missing(context, repository, policy, change, [stored_runs], plan.tags)
     return JobReport(job, runs.head)
 
 
-def _unpack(folder: RunFolder, repository: Repository, change: Change) -> None:
-    (repository.path / "shallow").write_text("".join(f"{commit}\n" for commit in set(change.sides.values())))
+def _unpack(folder: RunFolder, repository: Repository, shallow: Collection[CommitId]) -> None:
+    """`shallow` are the commits whose ancestors the pack may lack."""
+    if shallow:
+        (repository.path / "shallow").write_text("".join(f"{commit}\n" for commit in set(shallow)))
     pack = folder.path / SOURCE
     if not pack.is_file() or repository.attempt("index-pack", "--stdin", stdin=pack.read_bytes()).code:
         raise BadInput(f"{pack} is missing or damaged.", "Hand on the whole folder that `syncbot plan` wrote.")
