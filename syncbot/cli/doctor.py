@@ -1,4 +1,5 @@
 import textwrap
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -7,6 +8,7 @@ from syncbot.cli.options import Options, print_json, shared_options
 from syncbot.errors import Exit
 from syncbot.onboarding.diagnosis import Diagnosis
 from syncbot.onboarding.doctor import examine
+from syncbot.onboarding.doctor_jobs import try_jobs
 from syncbot.process.secrets import redact
 from syncbot.render.as_json import VERSION
 from syncbot.render.text import inert
@@ -16,15 +18,20 @@ _STATE_WIDTH, _TOPIC_WIDTH = 9, 16
 
 
 @click.command("doctor")
-@shared_options("repo", "config")
-def command(**shared: Any) -> Exit:
+@click.option("--try", "tries", is_flag=True, help="Also run this checkout's jobs once, and say what to change.")
+@shared_options("repo", "config", "job")
+def command(tries: bool, **shared: Any) -> Exit:
     """Find what would break a run, and say how to fix it.
 
     It checks git, the config, the remotes, the token, the repository's settings and the GPUs, and changes nothing.
     """
     options = Options(**shared)
+    if options.job and not tries:
+        raise click.UsageError("--job goes with --try.")
     with options.context() as context:
-        found = list(examine(context))
+        found = list(examine(replace(context, job_patterns=())))
+        if tries:
+            found += try_jobs(context)
     if options.json:
         keys = ("topic", "state", "message", "advice")
         print_json({"version": VERSION, "diagnoses": [{key: getattr(each, key) for key in keys} for each in found]})

@@ -21,7 +21,7 @@ from syncbot.hosts.host import Host
 from syncbot.hosts.locate import open_host, open_remote
 from syncbot.onboarding.action_source import action_source
 from syncbot.onboarding.starter import carried_over, new_sync, starter_config
-from syncbot.onboarding.survey import find_pytest
+from syncbot.onboarding.survey import suggest_job
 from syncbot.onboarding.workflows import FOLDER, workflows
 
 
@@ -40,7 +40,7 @@ def init(context: Context, upstream: str | None, action: str | None, *, lands: b
     else:
         syncs, has_syncs = _syncs(context, checkout, upstream)
         has_hooks = (checkout.root / HOOKS_PATH).is_file()
-        files = {CONFIG_PATH: starter_config(syncs, find_pytest(checkout), has_hooks, SCHEMA_PATH if schema else None)}
+        files = {CONFIG_PATH: starter_config(syncs, suggest_job(checkout), has_hooks, SCHEMA_PATH if schema else None)}
     if schema:
         files[SCHEMA_PATH] = json.dumps(json_schema(), indent=2) + "\n"
     branch = _default_branch(checkout)
@@ -58,7 +58,7 @@ def init(context: Context, upstream: str | None, action: str | None, *, lands: b
         source.todo if has_new_workflows else "",
         f"Read the new files, commit them, and push them to {branch}." if started.written else "",
         "In a new fork, turn workflows on in the Actions tab." if has_new_workflows else "",
-        "Run `syncbot doctor`.",
+        "Run `syncbot doctor --try`, which also runs the jobs once.",
     )
     started.next_steps += filter(None, steps)
     return started

@@ -10,19 +10,23 @@ import yaml
 
 from syncbot.config.hooks import HOOKS_PATH
 from syncbot.config.syncs import SyncRule
-from syncbot.onboarding.survey import Pytest
+from syncbot.onboarding.survey import SuggestedJob
 
 _KEEP_REASON = """\
 # Upstream's changes to these paths are left out. The default token of a workflow may not push
 # workflow files, and upstream's would run with this fork's secrets."""
+_MATRIX_EXAMPLE = """\
+# matrix:
+#   python: ["3.12", "3.13"]
+#   device: [cpu, gpu]  # in Actions, a gpu job runs on [self-hosted, gpu] unless `runs-on` says"""
 
 
-def starter_config(syncs: str, pytest: Pytest | None, has_hooks: bool, schema: str | None) -> str:
+def starter_config(syncs: str, job: SuggestedJob | None, has_hooks: bool, schema: str | None) -> str:
     header = "# syncbot reads this file from the default branch. `syncbot doctor` checks it."
     if schema:
         header = f"# yaml-language-server: $schema={PurePosixPath(schema).name}\n{header}"
     hooks = f"# The hooks in {HOOKS_PATH} run before the jobs. `pre-commit: false` turns that off."
-    return "\n\n".join([header, syncs, *[hooks] * has_hooks, _jobs(pytest)]) + "\n"
+    return "\n\n".join([header, syncs, *[hooks] * has_hooks, _jobs(job)]) + "\n"
 
 
 def new_sync(upstream: str | None) -> str:
@@ -44,19 +48,25 @@ def carried_over(rules: Sequence[SyncRule]) -> str:
     return f"{title}\n{_KEEP_REASON}\nsyncs:\n{textwrap.indent(text, '  ').rstrip()}"
 
 
-def _jobs(pytest: Pytest | None) -> str:
-    if pytest is None:
+def _jobs(job: SuggestedJob | None) -> str:
+    if job is None:
         return _commented("No pytest suite was found. Any command can be a job.", "jobs:\n  tests:\n    run: make test")
-    measured = " ".join(f"--cov={source}" for source in pytest.sources)
-    return f"""\
-jobs:
-  tests:
-    install: {_inline(list(pytest.install))}
-    run: python -m pytest {measured} --cov-branch --cov-report=xml --junitxml=junit.xml
-    reports: [coverage.xml, junit.xml]
-    # matrix:
-    #   python: ["3.12", "3.13"]
-    #   device: [cpu, gpu]  # in Actions, a gpu job runs on [self-hosted, gpu] unless `runs-on` says"""
+    keys = [f"install: {_inline(list(job.install))}", _script(job.run), f"reports: {_inline(list(job.reports))}"]
+    if job.env:
+        keys.append(f"env: {_inline(dict(job.env))}")
+    if job.python:
+        keys.append(f"python: {_inline(job.python)}")
+    if job.history:
+        keys.append("history: true  # the version comes from git's tags")
+    if job.submodules:
+        keys.append("submodules: true")
+    return "jobs:\n  tests:\n" + textwrap.indent("\n".join([*keys, _MATRIX_EXAMPLE]), "    ")
+
+
+def _script(text: str) -> str:
+    if "\n" in text:
+        return f"run: |\n{textwrap.indent(text, '  ')}"
+    return yaml.safe_dump({"run": text}, allow_unicode=True, width=sys.maxsize).rstrip()
 
 
 def _commented(reason: str, example: str) -> str:

@@ -117,3 +117,25 @@ def test_an_old_or_missing_git(bot, tmp_path, script, cause):
         (tmp_path / "git").chmod(0o755)
     ran = bot.run("doctor")
     assert (ran.code, cause in ran.stdout, "2.39 or newer" in ran.stdout) == (4, True, True)
+
+
+def test_the_jobs_on_disk_are_tried_and_each_failure_gets_its_remedy(fork, bot, tmp_path):
+    fork.git("tag", "v1", fork.commit({"a.py": ""}))
+    bot.cwd = fork.clone(tmp_path / "checkout").path
+    (bot.cwd / ".github").mkdir()
+    (bot.cwd / CONFIG).write_text("""
+        jobs:
+          sound: {run: git describe --tags, history: true}
+          tagless: {run: git describe}
+          bare: {run: python -c 'import garden.tools'}
+          silent: {run: "true", reports: junit.xml}
+    """)
+    ran = bot.run("doctor", "--try", "--json")
+    tried = [each for each in ran.json["diagnoses"] if each["topic"] == "job"]
+    assert (ran.code, tried[0]["message"]) == (1, "sound passed.")
+    assert [each["advice"].partition("\n")[0] for each in tried[1:]] == [
+        "Set `history: true`: the version comes from git's tags.",
+        "Add the package that provides `garden` to `install`, or `.` if it is the project's.",
+        "Have `run` write `junit.xml`, or take it out of `reports`.",
+    ]
+    assert bot.run("doctor", "--try", "--job", "sound").code == 0

@@ -72,23 +72,12 @@ def test_with_no_upstream_only_pull_requests_are_checked(start, hosted, hosted_b
     assert list(triggers(checkout)) == ["push"]
 
 
-@pytest.mark.parametrize(
-    ("files", "install", "measured"),
-    [
-        (
-            {"pyproject.toml": "[project.optional-dependencies]\ntesting = []", "src/calc/__init__.py": ""},
-            (".[testing]",),
-            "--cov=src/calc ",
-        ),
-        ({"pyproject.toml": "not toml", "requirements.txt": "", "calc.py": ""}, ("-r requirements.txt",), "--cov=. "),
-    ],
-)
-def test_pytest_and_the_hooks_are_found(start, hosted_bot, files, install, measured):
-    checkout = start(files | {"tests/__init__.py": "", "tests/test_a.py": "", ".pre-commit-config.yaml": ""})
+def test_pytest_and_the_hooks_are_found(start, hosted_bot):
+    checkout = start({"setup.py": "", "src/calc/__init__.py": "", "tests/test_a.py": "", ".pre-commit-config.yaml": ""})
     hosted_bot.run("init")
     job = config_in(checkout).jobs["tests"]
-    assert job.install == (*install, "pytest", "pytest-cov")
-    assert f"pytest {measured}--cov-branch" in job.run
+    assert job.install == (".", "pytest", "pytest-cov")
+    assert "pytest --cov=src/calc --cov-branch" in job.run
     assert ".pre-commit-config.yaml" in (checkout.path / CONFIG).read_text()
 
 

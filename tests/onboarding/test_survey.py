@@ -1,0 +1,164 @@
+"""The job that `init` writes for each way of laying out a Python project."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+
+from syncbot.config.schema import read_config
+from syncbot.formats.coverage import read_report
+from syncbot.git.checkout import Checkout
+from syncbot.onboarding.starter import starter_config
+from syncbot.onboarding.survey import suggest_job
+from tests.support.repos import git
+
+BUILT = '[build-system]\nrequires = ["hatchling"]\n'
+TEST = {"tests/test_a.py": ""}
+
+
+@pytest.fixture
+def job(tmp_path):
+    """The job as it is read back from the config."""
+
+    def job(files):
+        for path, text in files.items():
+            (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / path).write_text(dedent(text))
+        git(tmp_path, "init", "-q")
+        suggested = suggest_job(Checkout(tmp_path, {"PATH": os.environ["PATH"]}))
+        return read_config(starter_config("", suggested, False, None).encode(), "syncbot.yml").jobs["tests"]
+
+    return job
+
+
+INSTALLS = {
+    "an extra": (
+        {"pyproject.toml": "[project.optional-dependencies]\ntesting = []\ndev = []\n" + BUILT},
+        [".[testing]"],
+    ),
+    "a group that has pytest": (
+        {"pyproject.toml": BUILT + '[dependency-groups]\ndocs = ["sphinx"]\nqa = ["pytest>=8"]'},
+        [".", "--group qa"],
+    ),
+    "setup.py's extras": ({"setup.py": 'setup(extras_require={"test": ["mock"], "docs": DOCS})'}, [".[test]"]),
+    "setup.cfg's extras": ({"setup.py": "", "setup.cfg": "[options.extras_require]\ndev =\n  pytest"}, [".[dev]"]),
+    "requirements files": (
+        {
+            "pyproject.toml": "not toml",
+            "requirements.txt": "",
+            "requirements/test.txt": "",
+            "docs/requirements.txt": "",
+        },
+        ["-r requirements/test.txt", "-r requirements.txt"],
+    ),
+    "an application": (
+        {"pyproject.toml": '[project]\ndependencies = []\n[tool.uv]\ndev-dependencies = ["mock"]', "a/x.py": ""},
+        ["-r pyproject.toml", "mock"],
+    ),
+    "Poetry": (
+        {
+            "pyproject.toml": """
+                [tool.poetry]
+                package-mode = false
+                dependencies = {python = "^3.9", attrs = "^0.2.1", yaml = {version = "*", optional = true}}
+                [tool.poetry.group.test.dependencies]
+                mock = {version = "~5.1", extras = ["a"], python = "<3.12"}
+                tools = {path = "tools", develop = true}
+                six = "1.16.0"
+                [tool.poetry.group.docs.dependencies]
+                sphinx = "^7"
+            """
+        },
+        ["attrs>=0.2.1,<0.3", "mock[a]>=5.1,<5.2 ; python_version < '3.12'", "./tools", "six==1.16.0"],
+    ),
+    "a uv workspace": (
+        {
+            "pyproject.toml": '[tool.uv.workspace]\nmembers = ["libs/*"]\nexclude = ["libs/old"]',
+            "libs/pump/pyproject.toml": BUILT + "[dependency-groups]\ntest = []",
+            "libs/pump/sample/pyproject.toml": BUILT,
+            "libs/old/pyproject.toml": BUILT,
+        },
+        ["./libs/pump", "--group libs/pump/pyproject.toml:test"],
+    ),
+    "tox.ini": (
+        {
+            "setup.py": "",
+            "tox.ini": """
+                [base]
+                deps = mock  # for patching
+                [testenv]
+                extras = cli
+                deps =
+                    {[base]deps}
+                    -r{toxinidir}/ci/needs.txt
+                    py27: enum34
+                    !pypy: lxml
+            """,
+        },
+        [".[cli]", "mock", "-r ci/needs.txt", "lxml"],
+    ),
+    "tox.toml": ({"setup.py": "", "tox.toml": '[env_run_base]\ndeps = ["mock"]'}, [".", "mock"]),
+    "nox": (
+        {
+            "setup.py": "",
+            "noxfile.py": """
+                def lint(session):
+                    session.install("ruff")
+                def unit(session):
+                    session.install("-e", ".[cli]", "-r", "needs.txt", "mock", unknown)
+                    session.run("pytest")
+            """,
+        },
+        [".[cli]", "-r needs.txt", "mock"],
+    ),
+    "Hatch": ({"pyproject.toml": BUILT + '[tool.hatch.envs.test]\ndependencies = ["mock"]'}, [".", "mock"]),
+}
+
+
+@pytest.mark.parametrize("layout", INSTALLS)
+def test_the_job_installs_what_the_projects_tests_need(job, layout):
+    files, install = INSTALLS[layout]
+    assert job(TEST | files).install == (*install, "pytest", "pytest-cov")
+
+
+def test_the_version_the_python_and_the_variables_that_the_project_needs(job):
+    found = job(
+        {
+            "pyproject.toml": '[project]\nrequires-python = ">=3.99"\n[tool.setuptools_scm]\n[tool.pytest]',
+            "tox.ini": "[testenv]\ndeps = a\nsetenv =\n PYTHONPATH = {toxinidir}\n COVERAGE_FILE = x\n B = {envtmpdir}",
+        }
+    )
+    assert (found.history, found.python, found.env) == (True, ">=3.99", {"PYTHONPATH": "."})
+
+
+TWO_PACKAGES = {
+    "pump/__init__.py": "a = 1",
+    "timer/__init__.py": "b = 1",
+    "tests/test_a.py": "import pump, timer\ndef test(): pass",
+}
+
+
+@pytest.mark.parametrize(
+    ("files", "measured"),
+    [
+        ({}, "pump timer"),
+        ({"setup.cfg": "[coverage:run]\nsource = pump\n[coverage:report]\nfail_under = 100", "pump/b.py": "c"}, "pump"),
+        ({"pytest.ini": "[pytest]\naddopts = --cov=timer"}, "timer"),
+        ({"Makefile": "test:\n\tpytest --cov timer --color=yes tests $(MORE)", "old/test_b.py": "broken("}, "timer"),
+        ({"tox.ini": "[testenv]\ncommands = coverage run --source=pump -m pytest {posargs:tests}"}, "pump"),
+    ],
+    ids=["no settings", "coverage.py's", "pytest's", "a Makefile's", "tox with coverage run"],
+)
+def test_the_job_measures_what_the_projects_own_run_does(job, tmp_path, files, measured):
+    script = job(TWO_PACKAGES | files).run
+    env = {
+        "PATH": f"{Path(sys.executable).parent}:{os.defpath}",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "PYTEST_PLUGINS": "pytest_cov.plugin",
+    }
+    subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=env, check=True, capture_output=True)
+    paths = read_report(tmp_path / "coverage.lcov").files
+    assert [path for path in paths if path.endswith("__init__.py")] == [f"{n}/__init__.py" for n in measured.split()]
