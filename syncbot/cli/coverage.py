@@ -9,12 +9,12 @@ from syncbot.cli.options import Options, print_json, shared_options
 from syncbot.cli.output import show
 from syncbot.errors import BadInput, Exit
 from syncbot.flows.coverage.run import Reports, Request, open_coverage
+from syncbot.model.names import DEFAULT_JOB
 from syncbot.render.as_json import VERSION
 from syncbot.render.coverage import as_json
 from syncbot.render.coverage.trend import badge_svg, trend_json, trend_part, trend_svg
 from syncbot.render.terminal import terminal
 
-DEFAULT_JOB = "default"
 _FILE = click.Path(path_type=Path, dir_okay=False)
 
 

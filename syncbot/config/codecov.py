@@ -4,11 +4,12 @@ The file is translated key by key, and the translation is validated with each va
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from syncbot.config.coverage import REGEX_ERRORS, CoverageSettings
+from syncbot.config.coverage import ANY_FLAG, REGEX_ERRORS, CoverageSettings
 from syncbot.config.document import Document, Location, read_document
 from syncbot.config.section import is_off, is_on, listed, validate
 from syncbot.model.names import REGEX
@@ -19,6 +20,7 @@ CODECOV_PATHS = tuple(
     for name in ("codecov.yml", ".codecov.yml", "codecov.yaml", ".codecov.yaml")
 )
 _SWITCHES_OF_A_STATUS = ("enabled", "informational", "only_pulls", "removed_code_behavior")
+_NOT_RUN = "flag_coverage_not_uploaded_behavior"
 _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -112,10 +114,11 @@ def _settings(root: _Node) -> dict[str, Any]:
     components = root["component_management"]["individual_components"].items()
     parsers = ("cobertura", "lcov", "jacoco", "go")
     return {
-        **{kind: [*_statuses(root, kind), *_component_statuses(root, kind)] for kind in ("project", "patch")},
+        **{kind: _rules(root, kind) for kind in ("project", "patch")},
         "ignore": _patterns(root["ignore"]) + _patterns(coverage["ignore"]),
         "fixes": [_fix(item) for item in root["fixes"].items() + coverage["fixes"].items()],
-        "components": {_component_name(component): _patterns(component["paths"]) for component in components},
+        "flags": {name: _flag(root, flag) for name, flag in _flags(root).items()},
+        "components": {_component_name(component): _component(root, component) for component in components},
         "precision": coverage["precision"],
         "round": coverage["round"],
         "partials-as-hits": [name for name in parsers if is_on(root["parsers"][name]["partials_as_hits"].value)],
@@ -128,6 +131,17 @@ def _comments(comment: _Node) -> bool:
     comment.agree("behavior", lambda behavior: behavior == "default")
     comment.agree("require_changes", is_off)
     return not is_off(comment.value)
+
+
+def _rules(root: _Node, kind: str) -> list[dict[str, Any]]:
+    rules = [*_statuses(root, kind), *_component_statuses(root, kind), *_flag_statuses(root, kind)]
+    # Codecov lets a flag and a component share a name, and then one's status hides the other's.
+    uses: Counter[str] = Counter()
+    for rule in rules:
+        uses[name := rule["name"].casefold()] += 1
+        if uses[name] > 1:
+            rule["name"] = f"{rule['name']}-{uses[name]}"
+    return rules
 
 
 def _statuses(root: _Node, kind: str) -> Iterator[dict[str, Any]]:
@@ -155,7 +169,45 @@ def _component_statuses(root: _Node, kind: str) -> Iterator[dict[str, Any]]:
         for status in (component["statuses"] or management["default_rules"]["statuses"]).items():
             if (status["type"].value or "project") == kind:
                 name = f"{status['name_prefix'].value or ''}{_component_name(component)}"
-                yield _rule(root, kind, name, status) | {"paths": _patterns(component["paths"])}
+                yield _rule(root, kind, name, status) | _component(root, component)
+
+
+def _component(root: _Node, component: _Node) -> dict[str, Any]:
+    defaults = root["component_management"]["default_rules"]
+    expressions = (component["flag_regexes"] or defaults["flag_regexes"]).items()
+    return {
+        "paths": _patterns(component["paths"] or defaults["paths"]),
+        "flags": [expression.becomes(f"{REGEX}{expression.value}") for expression in expressions],
+    }
+
+
+def _flags(root: _Node) -> dict[str, _Node]:
+    """From the older `flags` and the newer `flag_management`, whose defaults also hold for flags that neither lists."""
+    management = root["flag_management"]
+    flags = {str(flag["name"].value): flag for flag in management["individual_flags"].items() if flag["name"]}
+    flags |= {name: root["flags"][name] for name in root["flags"].names()}
+    if management["default_rules"]:
+        flags[ANY_FLAG] = management["default_rules"]
+    return flags
+
+
+def _flag(root: _Node, flag: _Node) -> dict[str, Any]:
+    def setting(key: str) -> _Node:
+        return flag[key] or root["flag_management"]["default_rules"][key]
+
+    ignored = [pattern for pattern in _patterns(setting("ignore")) if not str(pattern.value).startswith("!")]
+    return {
+        "paths": _patterns(setting("paths")) + [pattern.becomes(f"!{pattern.value}") for pattern in ignored],
+        "carryforward": setting("carryforward"),
+        "joined": setting("joined"),
+    }
+
+
+def _flag_statuses(root: _Node, kind: str) -> Iterator[dict[str, Any]]:
+    for name, flag in _flags(root).items():
+        for status in (flag["statuses"] or root["flag_management"]["default_rules"]["statuses"]).items():
+            if (status["type"].value or "project") == kind:
+                yield _rule(root, kind, f"{status['name_prefix'].value or ''}{name}", status) | {"flags": [name]}
 
 
 def _component_name(component: _Node) -> str:
@@ -165,20 +217,16 @@ def _component_name(component: _Node) -> str:
 
 def _rule(root: _Node, kind: str, name: str, node: _Node) -> dict[str, Any]:
     rule = {"name": name, **{key: node[key] for key in ("target", "threshold", "informational")}}
-    rule["paths"] = _patterns(node["paths"]) or _paths_of_flags(root, node)
+    rule |= {"paths": _patterns(node["paths"]), "flags": node["flags"].items()}
+    if not_run := node[_NOT_RUN] or root["coverage"]["status"]["default_rules"][_NOT_RUN]:
+        meanings = {"include": "judge", "exclude": "omit"}
+        rule["if-not-run"] = not_run.becomes(meanings.get(str(not_run.value), not_run.value))
     if missing := node["if_not_found"]:
         outcomes = {"success": "pass", "ignore": "pass", "failure": "fail", "error": "fail"}
         rule["if-no-baseline"] = missing.becomes(outcomes.get(str(missing.value), missing.value))
     if kind == "project" and (removed := node["removed_code_behavior"]):
         rule["removed-code"] = removed.becomes("off" if is_off(removed.value) else str(removed.value).replace("_", "-"))
     return rule
-
-
-def _paths_of_flags(root: _Node, rule: _Node) -> list[_Node]:
-    """Reports carry no flags here, so `flags` stays in the warning. The paths that the flags stand for still apply."""
-    flags = listed(rule.value.get("flags") or []) if isinstance(rule.value, dict) else []
-    paths = [_patterns(root["flags"][str(flag)]["paths"]) for flag in flags]
-    return [pattern for patterns in paths for pattern in patterns] if all(paths) else []
 
 
 def _patterns(node: _Node) -> list[_Node]:

@@ -1,14 +1,16 @@
 """The `coverage` section."""
 
 import re
+from collections.abc import Mapping
 from decimal import Decimal
-from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, WithJsonSchema, field_validator
 
 from syncbot.config.section import Section, is_off, is_on, listed
 from syncbot.model.names import REGEX
 
+ANY_FLAG = "*"
 REGEX_ERRORS = (re.error, ValueError, OverflowError, RecursionError)
 Format = Literal["cobertura", "lcov", "coveragepy", "jacoco", "clover", "go", "istanbul", "simplecov", "opencover"]
 _PERCENT = re.compile(r"(\d{1,3}(?:\.\d{0,20})?|\.\d{1,20})\s*%?")
@@ -46,6 +48,10 @@ def _fix(text: str) -> str:
     return text
 
 
+def _flag(text: str) -> str:
+    return _pattern(text) if text.startswith(REGEX) else text
+
+
 def _rules(value: Any) -> Any:
     return [] if is_off(value) else [{}] if is_on(value) else listed(value)
 
@@ -60,6 +66,30 @@ Percent = Annotated[Decimal, BeforeValidator(_percent), _NUMBER_OR_TEXT]
 Target = Annotated[Decimal | Literal["auto"], BeforeValidator(_target), _NUMBER_OR_TEXT]
 Patterns = Annotated[tuple[Annotated[str, AfterValidator(_pattern)], ...], _ONE_OR_MORE]
 Fixes = Annotated[tuple[Annotated[str, AfterValidator(_fix)], ...], _ONE_OR_MORE]
+FlagNames = Annotated[tuple[Annotated[str, AfterValidator(_flag)], ...], _ONE_OR_MORE]
+
+
+class Flag(Section):
+    paths: Patterns = ()
+    """The files that its jobs' reports count for. Default: all."""
+    carryforward: bool = False
+    """When no job with this flag ran and none of its files changed, use the baseline's figures."""
+    joined: bool = True
+    """Whether its jobs count in the totals for lines that other jobs measure too."""
+
+
+class Component(Section):
+    paths: Patterns = ()
+    """Its files. Default: all."""
+    flags: FlagNames = ()
+    """Count only the jobs with one of these flags. Default: all jobs."""
+
+
+def _component(value: Any) -> Any:
+    return {"paths": value} if isinstance(value, str | list) else value
+
+
+ComponentOrPaths = Annotated[Component, BeforeValidator(_component, json_schema_input_type=str | list[str] | Component)]
 
 
 class Rule(Section):
@@ -76,6 +106,15 @@ class Rule(Section):
     """The files that the rule looks at. Default: all."""
     if_no_baseline: Literal["pass", "fail"] = "pass"
     """For `target: auto`. A fixed target needs no baseline."""
+    flags: FlagNames = ()
+    """Count only the jobs with one of these flags. `*` repeats the rule for each flag that is not listed."""
+    if_not_run: Literal["judge", "pass", "omit"] = "judge"
+    """What becomes of the rule when no job with its flags ran."""
+
+    def for_flag(self, flag: str) -> Self:
+        """This rule for one flag, whose name takes the place of the `*` in the rule's, or else ends it."""
+        name = self.name.replace(ANY_FLAG, flag) if ANY_FLAG in self.name else self.name + flag
+        return self.model_copy(update={"name": name, "flags": (flag,)})
 
 
 class ProjectRule(Rule):
@@ -106,7 +145,9 @@ class CoverageSettings(Section):
     """Files that count for nothing."""
     fixes: Fixes = ()
     """`old/::new/` rewrites the start of the paths in reports."""
-    components: dict[str, Patterns] = Field(default_factory=dict)
+    flags: dict[str, Flag] = Field(default_factory=dict)
+    """Labels for jobs, each with figures of its own. `*` holds the settings of those that are not listed."""
+    components: dict[str, ComponentOrPaths] = Field(default_factory=dict)
     """Named sets of paths, each with figures of its own."""
     precision: int = Field(default=2, ge=0, le=10)
     """Decimal places shown."""
@@ -121,6 +162,17 @@ class CoverageSettings(Section):
     """In GitHub Actions, mark missed lines on the diff."""
     comment: bool = True
     """Whether coverage goes into the comment, besides the statuses."""
+    _job_flags: Mapping[str, tuple[str, ...]] = PrivateAttr(default_factory=dict)
+
+    @property
+    def job_flags(self) -> Mapping[str, tuple[str, ...]]:
+        """What the `flags` key of each job says."""
+        return self._job_flags
+
+    def with_job_flags(self, flags: Mapping[str, tuple[str, ...]]) -> Self:
+        settings = self.model_copy()
+        settings._job_flags = flags
+        return settings
 
     @property
     def rules(self) -> tuple[ProjectRule | PatchRule, ...]:

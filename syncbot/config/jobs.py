@@ -62,6 +62,8 @@ class JobRule(Section):
     """The caller's variables to hand on, by name."""
     reports: Strings = ()
     """Patterns for the coverage and JUnit reports that the job promises to write."""
+    flags: Strings = ()
+    """Coverage flags for its reports. Default: those that are named like the job or its matrix values."""
     timeout_minutes: float = Field(default=60, gt=0, le=_WEEK)
     """The limit for each of the install, the probe and the script."""
     probe: str | None = None
@@ -89,7 +91,7 @@ class JobRule(Section):
         _refuse([*axes.faults(matrix), *_meaningless(matrix)])
         return matrix
 
-    @field_validator("run", "python", "install", "env", "reports", "probe", "runs_on", "wrapper", "slurm_args")
+    @field_validator("run", "python", "install", "env", "reports", "flags", "probe", "runs_on", "wrapper", "slurm_args")
     @classmethod
     def _check_expressions(cls, value: Any, info: ValidationInfo) -> Any:
         found = [(place, "this text holds a NUL character.") for place, text in _texts(value) if "\0" in text]

@@ -73,6 +73,7 @@ def _job(name: str, rule: JobRule, cell: Cell) -> Job:
         retries=rule.retries,
         pass_env=rule.pass_env,
         submodules=rule.submodules,
+        flags=filled(rule.flags),
         history=rule.history,
         slurm_args=filled(rule.slurm_args),
     )

@@ -37,6 +37,8 @@ class Job:
     """The coverage settings that are applied before a result is stored."""
     history: bool = False
     """Whether the checkout has the commit's ancestors and their tags."""
+    flags: tuple[str, ...] = ()
+    """They label its coverage when it is compared, so they are no part of its result."""
 
     @property
     def id(self) -> str:

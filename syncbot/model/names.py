@@ -5,6 +5,8 @@ import json
 import re
 from collections.abc import Iterable
 
+DEFAULT_JOB = "default"
+"""The job of a report that is given to `syncbot coverage` with no `JOB=`."""
 REGEX = "regex:"
 """Starts a path pattern that is a regular expression, matched from the start of the path."""
 

@@ -98,16 +98,17 @@ component_management:
     default, api = settings.project
     assert (default.threshold, default.removed_code) == (Decimal("0.09"), "removals-only")
     assert (api.name, api.target, api.informational, api.if_no_baseline) == ("api", 90, True, "fail")
-    assert list(filter(selector(api.paths), ["api/a.py", "cli/a.py"])) == ["api/a.py"]
+    assert (api.flags, settings.flags["api"].carryforward) == (("api",), True)
+    assert list(filter(selector(settings.flags["api"].paths), ["api/a.py", "cli/a.py"])) == ["api/a.py"]
     assert [(rule.name, rule.target) for rule in settings.patch] == [("cli", 60)]
-    assert list(filter(selector(settings.components["cli"]), ["cli/a/b.py", "cli/old.py", "a.py"])) == ["cli/a/b.py"]
+    in_cli = selector(settings.components["cli"].paths)
+    assert list(filter(in_cli, ["cli/a/b.py", "cli/old.py", "a.py"])) == ["cli/a/b.py"]
     assert (settings.precision, settings.round, settings.partials_as_hits) == (1, "nearest", ("go",))
     assert (settings.annotations, settings.comment) == (False, True)
     assert apply_fixes("build-7/a.go", settings.fixes) == "src/a.go"
     assert warnings == [
         "codecov.yml: these keys have no effect in syncbot: codecov.require_ci_to_pass, codecov.notify.after_n_builds, "
-        "coverage.range, coverage.status.project.default.if_ci_failed, coverage.status.project.api.flags, "
-        "coverage.status.changes, comment.layout, flags.api.carryforward."
+        "coverage.range, coverage.status.project.default.if_ci_failed, coverage.status.changes, comment.layout."
     ]
 
 

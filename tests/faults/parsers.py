@@ -63,12 +63,15 @@ coverage:
     patch: {default: {paths: ["src/**", "!src/old"]}}
 comment: {layout: diff}
 ignore: ["**/test_[!x].py", ".*_test.go$", tests]
-flags: {api: {paths: [api/]}}
+flags: {api: {paths: [api/], joined: false}}
+flag_management:
+  default_rules: {carryforward: true, statuses: [{type: patch, name_prefix: a-}]}
+  individual_flags: [{name: web, paths: [web/], ignore: [web/old], statuses: [{target: 5}]}]
 parsers: {go: {partials_as_hits: true}}
 fixes: ["build-*/::src/"]
 component_management:
   default_rules: {statuses: [{type: patch, target: 60}]}
-  individual_components: [{component_id: cli, name: cli, paths: ["cli/**"]}]
+  individual_components: [{component_id: cli, name: cli, paths: ["cli/**"], flag_regexes: [a.*]}]
 """
 HOOKS = "ci: {autofix_prs: false, autofix_commit_msg: Fix, autoupdate_schedule: weekly, skip: [a]}\nrepos: []\n"
 JUNIT = """<?xml version="1.0" encoding="utf-8"?>
@@ -103,7 +106,8 @@ def config(data):
 
 def use_patterns(settings):
     if settings:
-        for patterns in (settings.ignore, *settings.components.values(), *(rule.paths for rule in settings.patch)):
+        parts = (*settings.components.values(), *settings.flags.values(), *settings.patch)
+        for patterns in (settings.ignore, *(part.paths for part in parts)):
             selector(patterns)("a/b.py")
 
 

@@ -1,12 +1,16 @@
 """Baselines made from reports that were measured elsewhere, and the trend over all stored baselines."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from syncbot.config.coverage import CoverageSettings
+from syncbot.git.diff import changed_files
 from syncbot.git.repository import Repository
 from syncbot.judge.coverage import merge
-from syncbot.judge.coverage.compare import counted
+from syncbot.judge.coverage.figures import combined, counted
+from syncbot.judge.coverage.flags import Flags
 from syncbot.model.coverage import Coverage, TrendPoint
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.jobs import JobOutcome, JobResult
@@ -14,6 +18,8 @@ from syncbot.model.names import digest
 from syncbot.store.results import Results
 
 MAX_ANCESTORS = 5000
+_CARRIED_FROM = 2
+"""The commit's own baseline, which another CI job may have begun, and the one before, which carried the rest."""
 
 
 class Baseline(NamedTuple):
@@ -29,12 +35,25 @@ def store_baseline(results: Results, repository: Repository, baseline: Baseline)
     results.save()
 
 
+def with_carried(results: Results, repository: Repository, fresh: Baseline, settings: CoverageSettings) -> Baseline:
+    """`fresh`, and each job that can be carried forward from the newest commit at which it was stored."""
+    if not any(flag.carryforward for flag in settings.flags.values()):
+        return fresh
+    jobs, seen = dict(fresh.jobs), set(fresh.jobs)
+    for commit, tree, _ in islice(_stored_ancestors(results, repository, fresh.commit), _CARRIED_FROM):
+        stored = {name: coverage for name, coverage in _stored_jobs(results, tree).items() if name not in seen}
+        if stored:
+            jobs |= Flags(settings).carried(stored, fresh.jobs, changed_files(repository, commit, fresh.commit))
+        seen.update(stored)
+    return Baseline(fresh.commit, jobs)
+
+
 def nearest_baseline(
     results: Results, repository: Repository, base: CommitId, jobs: Collection[str]
 ) -> Baseline | None:
     """At `base` or its newest ancestor that has one of `jobs`. No other commit will do, however recent."""
     for commit, tree, _ in _stored_ancestors(results, repository, base):
-        stored = {r.name: r.coverage for r in results.jobs(tree) if r.coverage and r.digest == _key(r.name)}
+        stored = _stored_jobs(results, tree)
         if not stored.keys().isdisjoint(jobs):
             return Baseline(commit, stored)
     return None
@@ -44,10 +63,19 @@ def trend(results: Results, repository: Repository, head: CommitId, settings: Co
     """Every baseline in the history of `head`, oldest first, under today's settings."""
     points = []
     for commit, tree, day in _stored_ancestors(results, repository, head):
-        totals = counted(merge(result.coverage for result in results.jobs(tree) if result.coverage), settings).totals
+        jobs = defaultdict(list)
+        for result in results.jobs(tree):
+            if result.coverage:
+                jobs[result.name].append(result.coverage)
+        totals = combined(counted({name: merge(runs) for name, runs in jobs.items()}, settings), settings).totals
         if totals.percent is not None:
             points.append(TrendPoint(commit, day, totals.percent))
     return points[::-1]
+
+
+def _stored_jobs(results: Results, tree: TreeId) -> dict[str, Coverage]:
+    stored = (result for result in results.jobs(tree) if result.digest == _key(result.name))
+    return {result.name: result.coverage for result in stored if result.coverage}
 
 
 def _key(name: str) -> str:

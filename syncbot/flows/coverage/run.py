@@ -8,7 +8,7 @@ from pathlib import Path
 
 from syncbot.config.coverage import CoverageSettings
 from syncbot.errors import BadInput, Unavailable
-from syncbot.flows.coverage.baselines import Baseline, nearest_baseline, store_baseline, trend
+from syncbot.flows.coverage.baselines import Baseline, nearest_baseline, store_baseline, trend, with_carried
 from syncbot.flows.coverage.commits import Range, local_range, pull_range
 from syncbot.flows.post.announce import linked
 from syncbot.flows.post.coverage_diff import diff_coverage
@@ -81,7 +81,8 @@ class CoverageRun:
         if problems := objections(report):
             report = replace(report, outcome=Outcome.FAILED, problems=problems)
         if request.store:
-            store_baseline(self.results, self.repository, Baseline(span.head, head_jobs))
+            baseline = with_carried(self.results, self.repository, Baseline(span.head, head_jobs), self.settings)
+            store_baseline(self.results, self.repository, baseline)
             report = report.noting(f"Stored as the baseline of {span.head[:8]}{'' if self.host else ', in the cache'}.")
         return self._post(report, diff, self.pull) if self.pull else report
 

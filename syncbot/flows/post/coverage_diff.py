@@ -7,7 +7,8 @@ from syncbot.config.coverage import CoverageSettings
 from syncbot.git.diff import changes
 from syncbot.git.files import TreeFiles
 from syncbot.git.repository import EMPTY_TREE, Repository
-from syncbot.judge.coverage.compare import Diffs, compare
+from syncbot.judge.coverage.compare import compare
+from syncbot.judge.coverage.figures import Diffs
 from syncbot.judge.coverage.go_files import only_code
 from syncbot.model.coverage import Coverage, CoverageDiff
 from syncbot.model.history import CommitId, FileChange

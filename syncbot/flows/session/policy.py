@@ -70,6 +70,8 @@ def _read(context: Context, files: Mapping[str, bytes], around: Surroundings | N
         coverage, more = read_codecov(files[path], path)
         warnings += more
     jobs = tuple(replace(job, path_fixes=coverage.fixes if coverage else ()) for job in expand(config.jobs))
+    if job_flags := {job.name: job.flags for job in jobs if job.flags}:
+        coverage = (coverage or CoverageSettings()).with_job_flags(job_flags)
     return Policy(config, jobs, coverage, files), warnings
 
 

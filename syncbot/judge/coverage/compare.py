@@ -1,67 +1,24 @@
-"""Comparing base with head: totals, the patch, indirect changes, jobs and components."""
+"""Comparing base with head: the project, each job, flag and component, and the rules."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
 
-from syncbot.config.coverage import CoverageSettings, Rule
+from syncbot.config.coverage import ANY_FLAG, CoverageSettings, PatchRule, ProjectRule, Rule
 from syncbot.judge.coverage.doubts import doubts, unmatched_change, unmeasured
-from syncbot.judge.coverage.lines import edited_statements, indirect_change, removed_marks
-from syncbot.judge.coverage.merge import merge
-from syncbot.judge.coverage.patterns import PathTest, matcher, selector
-from syncbot.judge.coverage.rules import Evidence, Ruling, judge
-from syncbot.model.coverage import (
-    ChangedFile,
-    Coverage,
-    CoverageDiff,
-    FileCoverage,
-    IndirectChange,
-    Mark,
-    Precision,
-    Share,
-    State,
-    Totals,
-)
+from syncbot.judge.coverage.figures import Diffs, Figures, counted
+from syncbot.judge.coverage.flags import Flags
+from syncbot.judge.coverage.patterns import PathTest, selector
+from syncbot.judge.coverage.rules import Ruling, judge
+from syncbot.model.coverage import Coverage, CoverageDiff, Precision, Share
 from syncbot.model.history import FileChange
+from syncbot.model.names import REGEX
 
-_UNMEASURED = FileCoverage()
-
-
-@dataclass(frozen=True)
-class Diffs:
-    """What git knows. Every list of changes ends at head."""
-
-    patch: Sequence[FileChange]
-    """From the base."""
-    since_baseline: Sequence[FileChange]
-    """From the commit at which the base's coverage was measured, which is usually the base itself."""
-    own: Sequence[FileChange] | None = None
-    """In a sync, from upstream."""
-    sources: Mapping[str, str] = field(default_factory=dict)
-    """Head's text of the changed files."""
+_ALL = selector(())
 
 
 def compare(
     base_jobs: Mapping[str, Coverage], head_jobs: Mapping[str, Coverage], diffs: Diffs, settings: CoverageSettings
 ) -> CoverageDiff:
     return _Comparison(base_jobs, head_jobs, diffs, settings).result()
-
-
-def counted(coverage: Coverage, settings: CoverageSettings) -> Coverage:
-    """What is left of `coverage` under `ignore` and `partials-as-hits`."""
-    ignored = matcher(settings.ignore)
-    files = {
-        path: file if file.formats.isdisjoint(settings.partials_as_hits) else _without_partials(file)
-        for path, file in coverage.files.items()
-        if not ignored(path)
-    }
-    ambiguous = {file: path for file, path in coverage.ambiguous.items() if not ignored(file) and not ignored(path)}
-    return Coverage(files, tuple(path for path in coverage.unmatched if not ignored(path)), ambiguous)
-
-
-def _without_partials(file: FileCoverage) -> FileCoverage:
-    marks = {mark: Mark(True, mark.arcs) if mark.state is State.PARTIAL else mark for mark in set(file.marks)}
-    return replace(file, marks=tuple(map(marks.__getitem__, file.marks)))
 
 
 class _Comparison:
@@ -75,114 +32,102 @@ class _Comparison:
         self.diffs = diffs
         self.settings = settings
         self.precision = Precision(settings.precision, settings.round)
-        self.base_jobs = {name: counted(coverage, settings) for name, coverage in base_jobs.items()}
-        self.head_jobs = {name: counted(coverage, settings) for name, coverage in head_jobs.items()}
-        # A job that ran on one side only would pass for a change in coverage. The patch needs no other side.
-        shared = [name for name in head_jobs if name in base_jobs]
-        self.everything = merge(self.head_jobs.values())
-        self.base = merge(self.base_jobs[name] for name in shared) if shared else None
-        some_are_new = 0 < len(shared) < len(head_jobs)
-        self.head = merge(self.head_jobs[name] for name in shared) if some_are_new else self.everything
-        self.files = self._changed_files(diffs.patch)
-        self.own_files = self._changed_files(diffs.own or ())
+        self.flags = Flags(settings)
+        self.carried = self.flags.carried(base_jobs, head_jobs, diffs.since_baseline)
+        self.base_jobs = counted(base_jobs, settings)
+        self.head_jobs = counted({**head_jobs, **self.carried}, settings)
+        self._figures: dict[tuple[str, ...], Figures] = {}
 
     def result(self) -> CoverageDiff:
-        rulings = list(self._rulings())
+        whole, rulings = self._of_jobs(list(self.head_jobs)), list(self._rulings())
+        components = self.settings.components.items()
         return CoverageDiff(
-            project=self._share(selector(())),
-            files=self.files,
-            own=self._own(selector(())),
-            own_files=self.own_files,
-            indirect=self.indirect,
-            jobs={name: self._job(name) for name in self.head_jobs},
-            components={name: self._share(selector(paths)) for name, paths in self.settings.components.items()},
+            project=whole.share(_ALL),
+            files=whole.files,
+            own=whole.own(_ALL),
+            own_files=whole.own_files,
+            indirect=whole.indirect,
+            jobs={name: self._of_jobs([name]).share(_ALL) for name in self.head_jobs},
+            flags={name: self._share([name], ()) for name in self.flags.in_use(self.head_jobs)},
+            components={name: self._share(component.flags, component.paths) for name, component in components},
+            carried_jobs=tuple(self.carried),
             base_only_jobs=tuple(name for name in self.base_jobs if name not in self.head_jobs),
             head_only_jobs=tuple(name for name in self.head_jobs if self.base_jobs and name not in self.base_jobs),
-            unmeasured=unmeasured([*self.diffs.patch, *(self.diffs.own or ())], self.everything, self.settings),
-            unmatched=self.everything.unmatched,
-            notes=tuple(doubts(self.diffs.patch, self.files, self.base, self.everything, self.settings)),
+            unmeasured=unmeasured([*self.diffs.patch, *(self.diffs.own or ())], whole.everything, self.settings),
+            unmatched=whole.everything.unmatched,
+            notes=tuple(doubts(self.diffs.patch, whole.files, whole.base, whole.everything, self.settings)),
             statuses=tuple(ruling.status for ruling in rulings),
             failures=tuple(ruling.sentence for ruling in rulings if ruling.fails),
             precision=self.precision,
             annotate=self.settings.annotations,
         )
 
-    def _changed_files(self, changes: Iterable[FileChange]) -> tuple[ChangedFile, ...]:
-        files = []
-        for change in changes:
-            if change.new is None or (coverage := self.everything.files.get(change.path)) is None:
-                continue
-            written, source = set(change.added_lines), self.diffs.sources.get(change.path)
-            if self.settings.multiline_statements and source and change.path.endswith(".py"):
-                written |= edited_statements(source, change)
-            if written:
-                lines = tuple(sorted(written))
-                files.append(ChangedFile(change.path, coverage, lines, _over(coverage, lines), source))
-        return tuple(sorted(files, key=lambda file: (file.totals.hits - file.totals.lines, file.path)))
+    def _of_jobs(self, names: Sequence[str]) -> Figures:
+        if (key := tuple(names)) not in self._figures:
+            head_jobs = {name: self.head_jobs[name] for name in names}
+            self._figures[key] = Figures(self.base_jobs, head_jobs, self.diffs, self.settings)
+        return self._figures[key]
 
-    @cached_property
-    def indirect(self) -> tuple[IndirectChange, ...]:
-        if self.base is None:
-            return ()
-        ignored = matcher(self.settings.ignore)
-        changes = {change.new.path: change for change in self.diffs.since_baseline if change.new}
-        changed = {change.old.path for change in self.diffs.since_baseline if change.old}
-        found = []
-        for path in sorted({*self.head.files, *changes, *(self.base.files.keys() - changed)}):
-            change = changes.get(path)
-            if change and (not change.old or change.binary or ignored(change.old.path) or ignored(path)):
-                continue
-            before = self.base.files.get(change.old.path if change and change.old else path, _UNMEASURED)
-            found.append(indirect_change(path, before, self.head.files.get(path, _UNMEASURED), change))
-        return tuple(filter(None, found))
+    def _jobs_with(self, flags: Sequence[str]) -> list[str]:
+        # If only the base has the flag, its job is missing, and no other may stand in.
+        names = self.flags.jobs_with(flags, {**self.head_jobs, **self.base_jobs})
+        return [name for name in names if name in self.head_jobs]
 
-    def _share(self, selected: PathTest) -> Share:
-        base = None if self.base is None else _total(self.base, selected)
-        return Share(base, _total(self.head, selected), _written(self.files, selected))
+    def _selector(self, flags: Sequence[str], paths: Sequence[str]) -> PathTest:
+        is_named = selector(paths)
+        is_covered = self.flags.covers(() if any(flag.startswith(REGEX) for flag in flags) else flags)
+        return lambda path: is_named(path) and is_covered(path)
 
-    def _own(self, selected: PathTest) -> Totals | None:
-        return None if self.diffs.own is None else _written(self.own_files, selected)
+    def _share(self, flags: Sequence[str], paths: Sequence[str]) -> Share:
+        return self._of_jobs(self._jobs_with(flags)).share(self._selector(flags, paths))
 
-    def _job(self, name: str) -> Share:
-        base, head = self.base_jobs.get(name), self.head_jobs[name]
-        patch = sum((_over(head.files.get(file.path, _UNMEASURED), file.written) for file in self.files), Totals())
-        return Share(base.totals if base else None, head.totals, patch)
+    def _rules(self) -> Iterator[ProjectRule | PatchRule]:
+        """A rule for the flag `*` stands for one rule for each flag that the settings do not list."""
+        in_use = self.flags.in_use([*self.head_jobs, *self.base_jobs])
+        unlisted = [flag for flag in in_use if flag not in self.settings.flags]
+        for rule in self.settings.rules:
+            if ANY_FLAG in rule.flags:
+                yield from (rule.for_flag(flag) for flag in unlisted)
+            else:
+                yield rule
 
     def _rulings(self) -> Iterator[Ruling]:
-        for rule in self.settings.rules:
-            selected = selector(rule.paths)
-            if obstacle := self._obstacle(rule, selected):
-                yield Ruling(rule, False, f"The {rule.kind} rule cannot be checked: {obstacle}")
-            else:
-                yield judge(rule, self._evidence(selected), self.precision)
+        for rule in self._rules():
+            jobs = self._jobs_with(rule.flags)
+            is_judged = not rule.flags or rule.if_not_run == "judge" or any(job not in self.carried for job in jobs)
+            if is_judged:
+                yield self._judge(rule, jobs)
+            elif rule.if_not_run == "pass":
+                yield _not_run(rule)
 
-    def _obstacle(self, rule: Rule, selected: PathTest) -> str | None:
-        """Why the figures cannot decide the rule. Missing evidence is not a pass."""
+    def _judge(self, rule: ProjectRule | PatchRule, jobs: Sequence[str]) -> Ruling:
+        figures, selected = self._of_jobs(jobs), self._selector(rule.flags, rule.paths)
+        changes = [change for change in self._changes_under(rule) if selected(change.path)]
         if not self.head_jobs:
-            return "no job gave a coverage report."
-        changes = self.diffs.patch
+            return _unchecked(rule, "no job gave a coverage report.")
+        if not jobs:
+            has_fixed_floor = rule.kind == "project" and rule.target != "auto"
+            if has_fixed_floor or unmeasured(changes, Coverage(), self.settings):
+                return _unchecked(rule, f"no job gave a report for the flag {' or '.join(rule.flags)}.")
+            return _not_run(rule)
+        if doubt := unmatched_change(changes, figures.everything):
+            return _unchecked(rule, doubt)
+        return judge(rule, figures.evidence(selected), self.precision)
+
+    def _changes_under(self, rule: Rule) -> Sequence[FileChange]:
         if rule.kind == "patch" and self.diffs.own is not None:
-            changes = self.diffs.own
-        return unmatched_change((change for change in changes if selected(change.path)), self.everything)
-
-    def _evidence(self, selected: PathTest) -> Evidence:
-        share, before = self._share(selected), self.base.files if self.base else {}
-        removed = (
-            Totals.of(removed_marks(before.get(change.old.path, _UNMEASURED), change))
-            for change in self.diffs.since_baseline
-            if change.old and selected(change.old.path)
-        )
-        indirectly = any(selected(change.path) for change in self.indirect)
-        return Evidence(share.base, share.head, share.patch, sum(removed, Totals()), indirectly, self._own(selected))
+            return self.diffs.own
+        return self.diffs.patch
 
 
-def _over(coverage: FileCoverage, lines: Iterable[int]) -> Totals:
-    return Totals.of(mark for mark in map(coverage.at, lines) if mark is not None)
+def _unchecked(rule: Rule, reason: str) -> Ruling:
+    """Missing evidence is not a pass."""
+    return Ruling(rule, False, f"{_title(rule)} cannot be checked: {reason}")
 
 
-def _total(coverage: Coverage, selected: PathTest) -> Totals:
-    return sum((file.totals for path, file in coverage.files.items() if selected(path)), Totals())
+def _not_run(rule: Rule) -> Ruling:
+    return Ruling(rule, True, f"{_title(rule)} does not apply: no job with the flag {' or '.join(rule.flags)} ran.")
 
 
-def _written(files: Iterable[ChangedFile], selected: PathTest) -> Totals:
-    return sum((file.totals for file in files if selected(file.path)), Totals())
+def _title(rule: Rule) -> str:
+    return f"The {rule.kind} rule ({rule.name})" if rule.name else f"The {rule.kind} rule"

@@ -41,7 +41,7 @@ class Precision:
 
 @dataclass(frozen=True)
 class Share:
-    """The figures of the whole project, of one job or of one component."""
+    """The figures of the whole project, or of one job, flag or component."""
 
     base: Totals | None
     head: Totals
@@ -105,7 +105,10 @@ class CoverageDiff:
     own_files: tuple[ChangedFile, ...] = ()
     indirect: tuple[IndirectChange, ...] = ()
     jobs: dict[str, Share] = field(default_factory=dict)
+    flags: dict[str, Share] = field(default_factory=dict)
     components: dict[str, Share] = field(default_factory=dict)
+    carried_jobs: tuple[str, ...] = ()
+    """They did not run, and the base's figures stand for them, since nothing of theirs changed."""
     base_only_jobs: tuple[str, ...] = ()
     head_only_jobs: tuple[str, ...] = ()
     unmeasured: tuple[str, ...] = ()

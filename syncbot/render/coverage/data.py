@@ -16,6 +16,8 @@ def as_json(diff: CoverageDiff) -> dict[str, Any]:
         "passed": diff.passed,
         "files": {file.path: _untested(file) for file in diff.files if file.totals.lines},
         "jobs": {name: _share(share) for name, share in diff.jobs.items()},
+        "flags": {name: _share(share) for name, share in diff.flags.items()},
+        "carried": list(diff.carried_jobs),
         "components": {name: _share(share) for name, share in diff.components.items()},
         "uncompared": {"base": list(diff.base_only_jobs), "head": list(diff.head_only_jobs)},
         "baseline": {"commit": diff.baseline, "behind": diff.behind} if diff.baseline else None,

@@ -74,7 +74,10 @@ def parts(report: Report) -> list[Part]:
         _paths("Changed source files that no report mentions", diff.unmeasured, importance=55),
         _paths("Report paths that fit no tracked file, or several", diff.unmatched, importance=45),
         _shares("Component", diff.components, diff.precision, importance=30),
-        _shares("Job", diff.jobs if len(diff.jobs) > 1 else {}, diff.precision, importance=25),
+        _shares("Flag", diff.flags, diff.precision, importance=28),
+        _shares(
+            "Job", diff.jobs if len(diff.jobs) > 1 and diff.jobs != diff.flags else {}, diff.precision, importance=25
+        ),
         source_part(diff),
     ]
     return [part for part in found if part]
@@ -96,6 +99,9 @@ def _remarks(diff: CoverageDiff) -> Iterator[Block]:
     for side, names in (("the base", diff.base_only_jobs), ("the head", diff.head_only_jobs)):
         if names:
             remarks.append((f"Jobs that only {side} has, left out of the comparison: ", *_joined(map(Code, names))))
+    if diff.carried_jobs:
+        carried = _joined(map(Code, diff.carried_jobs))
+        remarks.append(("Carried forward from the baseline, since none of their files changed: ", *carried))
     remarks += diff.notes
     # A failed rule is among the report's problems, at the top.
     remarks += [status.description for status in diff.statuses if status.state == "success"]
