@@ -17,6 +17,7 @@ from syncbot.runner.jobs import LOG, Order, run_jobs
 from syncbot.runner.site import Site
 
 _TOPIC = "job"
+_WHY_ONLY_HERE = "If it passes for you, it may need a file that is not committed, or fail while coverage is measured."
 # What a red job may have printed, and the change that it calls for. `\1` is the pattern's group.
 _SYMPTOMS = {
     r"No module named '?([\w-]+)": r"Add the package that provides `\1` to `install`, or `.` if it is the project's.",
@@ -85,7 +86,7 @@ def _failed(order: Order, result: JobResult) -> Diagnosis:
     found = ((re.search(symptom, printed), change) for symptom, change in _SYMPTOMS.items())
     changes = [match.expand(change) for match, change in found if match]
     if not changes and result.failures:
-        changes = [f"{result.failures[0].test} fails. If it passes for you, look for what only your checkout has."]
+        changes = [f"{result.failures[0].test} fails. {_WHY_ONLY_HERE}"]
     message = f"{result.name} did not pass: {result.detail.rstrip('.')}."
     advice = "\n".join([*changes[:3], f"The log is {order.folder / LOG}."])
     if result.outcome is not JobOutcome.UNAVAILABLE:

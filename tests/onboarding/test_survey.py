@@ -134,6 +134,10 @@ def test_the_version_the_python_and_the_variables_that_the_project_needs(job):
     assert (found.history, found.python, found.env) == (True, ">=3.99", {"PYTHONPATH": "."})
 
 
+def test_a_project_of_one_file_is_measured_by_its_name(job):
+    assert "--cov=calc " in job({"setup.py": "", "calc.py": "", "test_calc.py": "", "doc/conf.py": ""}).run
+
+
 TWO_PACKAGES = {
     "pump/__init__.py": "a = 1",
     "timer/__init__.py": "b = 1",
@@ -149,8 +153,9 @@ TWO_PACKAGES = {
         ({"pytest.ini": "[pytest]\naddopts = --cov=timer"}, "timer"),
         ({"Makefile": "test:\n\tpytest --cov timer --color=yes tests $(MORE)", "old/test_b.py": "broken("}, "timer"),
         ({"tox.ini": "[testenv]\ncommands = coverage run --source=pump -m pytest {posargs:tests}"}, "pump"),
+        ({"setup.cfg": "[options.entry_points]\npytest11 = a = pump"}, "pump timer"),
     ],
-    ids=["no settings", "coverage.py's", "pytest's", "a Makefile's", "tox with coverage run"],
+    ids=["no settings", "coverage.py's", "pytest's", "a Makefile's", "tox with coverage run", "a plugin"],
 )
 def test_the_job_measures_what_the_projects_own_run_does(job, tmp_path, files, measured):
     script = job(TWO_PACKAGES | files).run

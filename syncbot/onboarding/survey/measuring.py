@@ -16,6 +16,7 @@ COVERAGE_REPORT = "coverage.lcov"
 JUNIT_REPORT = "junit.xml"
 TEST_FILE = re.compile(r"(.*/)?(test_[^/]*\.py|[^/]*_test\.py)")
 _PACKAGE = re.compile(r"((?:src/)?(\w+))/__init__\.py", re.ASCII)
+_TOOLING = re.compile(r"(.*/)?(setup|conftest|conf|noxfile)\.py")
 _NOT_SOURCE = {"test", "tests", "testing", "docs", "examples", "benchmarks", "scripts"}
 _SELECTS_TESTS = ("-m", "-k", "-p", "--ignore", "--ignore-glob", "--deselect", "--import-mode", "--doctest-glob")
 _SWITCHES = ("--doctest-modules", "--benchmark-disable", "--benchmark-skip")
@@ -36,13 +37,27 @@ def script(root: Folder, members: Sequence[Folder], commands: Sequence[list[str]
     measuring = next((command for command in commands if command[0] == "coverage" or _uses_cov(command)), [])
     always = _addopts(root)
     # Only `coverage run` starts before pytest does, which matters to a plugin or anything else that pytest imports.
-    if measuring[:1] == ["coverage"] and not _uses_cov(always) and not _values(always, "-n"):
-        return _with_coverage_run(root, measuring, arguments)
+    # It does not see xdist's workers, though.
+    starts_early = measuring[0] == "coverage" if measuring else _is_imported_by_pytest(root)
+    if starts_early and not _uses_cov(always) and not any(word.startswith(("-n", "--numprocesses")) for word in always):
+        return _with_coverage_run(root, measuring or _plain_coverage_run(root), arguments)
     options = [*_cov_options(root, members, measuring, always), f"--cov-report=lcov:{COVERAGE_REPORT}"]
     # A floor that the project reaches only over all of its Pythons would fail one job. Our rules judge coverage.
     if "fail_under" in _coverage_settings(root).get("report", {}) or _values(always, "--cov-fail-under"):
         options.append("--cov-fail-under=0")
     return Script(shlex.join(["python", "-m", "pytest", *options, *arguments]), ("pytest", "pytest-cov"))
+
+
+def _is_imported_by_pytest(root: Folder) -> bool:
+    name = table(root.pyproject, "project").get("name")
+    is_plugin = any("pytest11" in root.text(path) for path in ("pyproject.toml", "setup.py", "setup.cfg"))
+    return is_plugin or name in ("pytest", "pluggy", "iniconfig", "packaging", "Pygments", "exceptiongroup")
+
+
+def _plain_coverage_run(root: Folder) -> list[str]:
+    if _coverage_settings(root):
+        return ["coverage", "run"]
+    return ["coverage", "run", "--branch", f"--source={','.join(_packages([root]) or ['.'])}"]
 
 
 def _with_coverage_run(root: Folder, command: list[str], arguments: list[str]) -> Script:
@@ -81,8 +96,18 @@ def _packages(folders: Sequence[Folder]) -> list[str]:
         own = [package[1] for package in packages if package[2] not in _NOT_SOURCE]
         if not own and any(path.startswith("src/") and path.endswith(".py") for path in folder.paths):
             own = ["src"]
-        found += map(folder.from_root, own or ["."] * bool(folder.name))
+        found += map(folder.from_root, own)
+        if not own:
+            found += [folder.name] if folder.name else _lone_module(folder)
     return list(dict.fromkeys(found))
+
+
+def _lone_module(root: Folder) -> list[str]:
+    """The name of a project that is one file."""
+    code = [path for path in root.paths if path.endswith(".py") and path.partition("/")[0] not in _NOT_SOURCE]
+    code = [path for path in code if not TEST_FILE.fullmatch(path) and not _TOOLING.fullmatch(path)]
+    modules = [path.removesuffix(".py") for path in code]
+    return modules if len(modules) == 1 and modules[0].isidentifier() else []
 
 
 def _coverage_settings(root: Folder) -> Table:
