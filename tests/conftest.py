@@ -3,13 +3,19 @@ import os
 import pytest
 
 from syncbot.git.repository import Repository
-from tests.support.bot import Bot
+from tests.support.bot import Bot, StagedBot
 from tests.support.github import GitHubDouble
 from tests.support.repos import Repo
 
 
 def pytest_addoption(parser):
     parser.addoption("--campaign", type=int, metavar="SEED", help="run all of tests/faults, not its quick slice")
+
+
+def pytest_generate_tests(metafunc):
+    has = metafunc.definition.get_closest_marker
+    if has("both_ways") and not has("one_way") and "bot_class" in metafunc.fixturenames:
+        metafunc.parametrize("bot_class", [Bot, StagedBot], ids=["one process", "staged"])
 
 
 @pytest.fixture
@@ -25,9 +31,14 @@ def fork(upstream, tmp_path):
 
 
 @pytest.fixture
-def bot(fork, tmp_path):
+def bot_class():
+    return Bot
+
+
+@pytest.fixture
+def bot(bot_class, fork, tmp_path):
     """The command line, pointed at `fork` as a plain git remote."""
-    return Bot(tmp_path / "home", fork.url)
+    return bot_class(tmp_path / "home", fork.url)
 
 
 @pytest.fixture

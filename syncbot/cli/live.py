@@ -25,7 +25,7 @@ _STYLES = {
 
 
 @dataclass(frozen=True)
-class _Row:
+class _TableRow:
     state: str
     detail: str
     started: float | None
@@ -34,7 +34,7 @@ class _Row:
 
 class LiveTable:
     def __init__(self) -> None:
-        self._rows: dict[str, _Row] = {}
+        self._rows: dict[str, _TableRow] = {}
         self._spinner = Spinner("dots", style="cyan")
         self._console = Console(stderr=True)
         self._live = Live(console=self._console, get_renderable=self._table, transient=True, redirect_stdout=False)
@@ -57,7 +57,7 @@ class LiveTable:
         started = before.started if before and not before.ended else None
         if state == "running":
             started = started or now
-        self._rows[row] = _Row(state, detail, started, None if state in ("waiting", "running") else now)
+        self._rows[row] = _TableRow(state, detail, started, None if state in ("waiting", "running") else now)
 
     def _table(self) -> Table:
         rows = list(self._rows.items())

@@ -38,7 +38,7 @@ def command(
         if pr:
             planner.add_pull(pr, if_asked)
         elif land:
-            planner.add_landing()
+            reports = planner.add_landing()
         elif baseline:
             planner.add_baseline()
         else:

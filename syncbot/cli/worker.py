@@ -1,5 +1,6 @@
 """`python -m syncbot.cli.worker FOLDER` does one task. syncbot starts it, perhaps behind a wrapper or Slurm."""
 
+import gc
 import os
 import select
 import signal
@@ -7,13 +8,17 @@ import sys
 from pathlib import Path
 
 from syncbot.errors import Exit, SyncbotError
-from syncbot.runner.worker.main import serve
 
 
 def main(arguments: list[str]) -> int:
     if len(arguments) != 1:
         print(__doc__, file=sys.stderr)
         return Exit.BAD_INPUT
+    # Searching for cycles among freshly imported modules, and again at exit, would only slow a short job down.
+    gc.set_threshold(200_000)
+    from syncbot.runner.worker.main import serve
+
+    gc.freeze()
     # A signal is only noted, so that a second one cannot break into the clean-up after the first.
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -18,7 +18,7 @@ Complaint = tuple[Location, str]
 
 
 @dataclass
-class Cell:
+class MatrixCell:
     """One combination. Only `own` values are in its name, and no `include` entry changes them."""
 
     own: dict[str, Any]
@@ -33,14 +33,14 @@ class Cell:
         return list(_leaves(self.own))
 
 
-def cells(matrix: Mapping[str, Any]) -> list[Cell]:
+def cells(matrix: Mapping[str, Any]) -> list[MatrixCell]:
     """The combinations of a matrix that has no `faults`, in GitHub's order."""
     axes = _axes(matrix)
     if not axes and not _entries(matrix, "include"):
-        return [Cell({})]
+        return [MatrixCell({})]
     product = (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())) if axes else ()
     excluded = _entries(matrix, "exclude")
-    kept = [Cell(own) for own in product if not any(_matches(own, entry) for entry in excluded)]
+    kept = [MatrixCell(own) for own in product if not any(_matches(own, entry) for entry in excluded)]
     added = []
     for entry in _entries(matrix, "include"):
         wanted = {key: value for key, value in entry.items() if key in axes}
@@ -48,7 +48,7 @@ def cells(matrix: Mapping[str, Any]) -> list[Cell]:
         for cell in matched:
             cell.extras |= {key: value for key, value in entry.items() if key not in axes}
         if not matched:
-            added.append(Cell(entry))
+            added.append(MatrixCell(entry))
     return kept + added
 
 

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from syncbot.config.axes import Cell, cells
+from syncbot.config.axes import MatrixCell, cells
 from syncbot.config.jobs import JobRule
 from syncbot.config.templates import fill
 from syncbot.errors import BadInput
@@ -48,7 +48,7 @@ def _advice(pattern: str, jobs: Sequence[Job]) -> str:
     return f"Choose from: {'; '.join(names)}." if names else "The config has no jobs."
 
 
-def _job(name: str, rule: JobRule, cell: Cell) -> Job:
+def _job(name: str, rule: JobRule, cell: MatrixCell) -> Job:
     values = cell.values
 
     def filled(texts: Iterable[str]) -> tuple[str, ...]:

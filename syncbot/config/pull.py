@@ -74,7 +74,7 @@ class _Rule(_PullSection):
         return self.merge_method
 
 
-class _File(_PullSection):
+class _PullFile(_PullSection):
     version: Literal["1"]
     rules: Annotated[tuple[_Rule, ...], BeforeValidator(listed)]
     label: str = Field(default=":arrow_heading_down: pull", min_length=1)
@@ -93,7 +93,7 @@ def is_pull(data: bytes) -> bool:
 def read_pull(data: bytes, name: str, around: Surroundings) -> tuple[Config, list[str]]:
     """The config, and warnings about what pull passes over in silence."""
     document = _extended(read_document(data, name), around, _MOST_EXTENSIONS)
-    file = validate(document, _File)
+    file = validate(document, _PullFile)
     if not file.rules:
         document.complain(["rules"], "'rules' needs at least one rule.")
         document.raise_complaints()
@@ -114,7 +114,7 @@ def read_pull(data: bytes, name: str, around: Surroundings) -> tuple[Config, lis
     return validate(Document(name, {"syncs": list(syncs.values())}), Config), warnings
 
 
-def _sync(file: _File, rule: _Rule, around: Surroundings) -> dict[str, Any]:
+def _sync(file: _PullFile, rule: _Rule, around: Surroundings) -> dict[str, Any]:
     owner, _, branch = rule.upstream.rpartition(":")
     return {
         "upstream": around.relative(owner) if owner else around.fork,

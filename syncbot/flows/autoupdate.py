@@ -55,7 +55,9 @@ def autoupdate(fork: Fork, today: date, *, force: bool, dry_run: bool) -> Autoup
     head = repository.commit(_with_config(repository, parent, updated.config), [parent], f"{message}\n\n{stamp}")
     fork.push([Update(f"refs/heads/{BRANCH}", pending, head)])
     body = f"{markdown(details(result), BODY_LIMIT)}\n<!-- {stamp}, {versions} -->"
-    pull = fork.host.propose(Proposal(BRANCH, target, message.partition("\n")[0], body))
+    pull = (
+        fork.host.pulls.propose(Proposal(BRANCH, target, message.partition("\n")[0], body)) if fork.host.forge else None
+    )
     return replace(result, outcome="proposed", head=head, pull_request=pull.url if pull else None)
 
 

@@ -11,7 +11,7 @@ from syncbot.git.objects import Objects
 from syncbot.git.repository import Repository
 from syncbot.git.trees import Trees
 from syncbot.model.history import Candidate, CommitId, TreeId
-from syncbot.model.jobs import HookRun
+from syncbot.model.jobs import HookRun, is_allowed_fix
 from syncbot.model.sync import Blocker, Reason, Way
 
 Side = Literal["head", "base", "upstream"]
@@ -100,10 +100,7 @@ def _patched(repository: Repository, commit: CommitId, patch: bytes) -> TreeId:
         if applied.code:
             raise BadInput(f"The hooks' fix does not apply to {commit[:8]}: {applied.complaint}")
         tree = TreeId(repository.text("write-tree", env=index))
-    # Hooks are project code, and this commit is pushed with the write token.
     for file in changed_files(repository, commit, tree):
-        old, new = file.old, file.new
-        is_edit = old and new and old.path == new.path and old.is_regular and new.is_regular
-        if not is_edit or file.path.lower().startswith(".github/"):
+        if not is_allowed_fix(file):
             raise BadInput(f"The hooks' fix touches {file.path}, but may only edit regular files outside .github/.")
     return tree

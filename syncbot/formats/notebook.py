@@ -11,9 +11,9 @@ from typing import Any, get_args
 
 from syncbot.errors import BadInput
 from syncbot.model.notebooks import Cell, ImageType, Output, Picture
+from syncbot.process.ansi import without_ansi
 
 MAX_CELLS = 2000
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def read_notebook(data: bytes) -> list[Cell]:
@@ -47,7 +47,7 @@ def _cell(cell: dict[str, Any]) -> Cell:
 def _output(output: dict[str, Any]) -> Output:
     match output.get("output_type"):
         case "stream":
-            return _COLOUR.sub("", _text(output.get("text", "")))
+            return without_ansi(_text(output.get("text", "")))
         case "error":
             # A traceback names execution counts and temporary files.
             return f"{_text(output.get('ename', ''))}: {_text(output.get('evalue', ''))}\n"
@@ -67,7 +67,7 @@ def _shown(bundle: dict[str, Any]) -> Output:
     others = [_text(value) for key, value in bundle.items() if key != "text/plain" and not key.endswith("json")]
     says_nothing = not plain or re.fullmatch(r"<[\w.]+ (?:object|at 0x\w+)>", plain)
     text = others[0] if says_nothing and others else plain
-    return _COLOUR.sub("", text).rstrip("\n") + "\n" if text else ""
+    return without_ansi(text).rstrip("\n") + "\n" if text else ""
 
 
 def _text(value: Any) -> str:

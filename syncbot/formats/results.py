@@ -4,7 +4,6 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from syncbot.errors import BadInput, TooNew
-from syncbot.formats.coverage import coverage_from_json, coverage_to_json
 from syncbot.model.jobs import Cause, JobOutcome, JobResult
 
 VERSION = 1
@@ -13,19 +12,24 @@ _MOST = 10**12
 
 
 def result_to_json(result: JobResult) -> dict[str, Any]:
-    return {
+    document = {
         "version": VERSION,
         **asdict(replace(result, coverage=None, durations={})),
         "failures": [asdict(failure) for failure in result.failures],
         "uses": list(result.uses),
         "durations": dict(result.durations),
-        "coverage": None if result.coverage is None else coverage_to_json(result.coverage),
     }
+    if result.coverage is not None:
+        from syncbot.formats.coverage import coverage_to_json
+
+        document["coverage"] = coverage_to_json(result.coverage)
+    return document
 
 
 def result_from_json(value: object) -> JobResult:
     """Trusts nothing. Keys that a later release has added are passed over."""
-    # Not at the top: a worker only writes results, and should not wait for pydantic.
+    # Not at the top: a worker only writes results, and should wait for neither pydantic nor the readers of reports.
+    from syncbot.formats.coverage import coverage_from_json
     from syncbot.formats.documents import build
 
     if not isinstance(value, dict) or type(value.get("version")) is not int or value["version"] < 1:

@@ -1,21 +1,27 @@
-"""What the flows may ask of the place where a fork lives. Diffs, merges and refs always go through git."""
+"""The place where a fork lives: a git remote, and perhaps a forge. Diffs, merges and refs always go through git."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal, Protocol
+from dataclasses import dataclass, field
+from typing import Protocol
 
+from syncbot.errors import BadInput, Unavailable
 from syncbot.git.remote import Remote
+from syncbot.hosts.comments import Comments
+from syncbot.hosts.issues import Issues
+from syncbot.hosts.pulls import Pulls
+from syncbot.hosts.rest import Api, Rejected
+from syncbot.hosts.statuses import Statuses
 from syncbot.model.history import CommitId
-from syncbot.model.pulls import Comment, Proposal, PullRequest, Review, Status
+from syncbot.model.pulls import PullRequest
 
 
-class Host(Protocol):
-    """Every write is idempotent: it looks first, and does nothing when the host is already as asked."""
+class Forge(Protocol):
+    """Every write is idempotent: it looks first, and does nothing when the forge is already as asked."""
 
-    @property
-    def remote(self) -> Remote: ...
-
-    @property
-    def has_pull_requests(self) -> bool: ...
+    api: Api
+    pulls: Pulls
+    comments: Comments
+    issues: Issues
+    statuses: Statuses
 
     def parent(self) -> str | None:
         """The URL of the repository that this one was forked from."""
@@ -25,64 +31,60 @@ class Host(Protocol):
 
     def source_url(self, commit: CommitId) -> str | None: ...
 
-    def pull_request(self, number: int) -> PullRequest: ...
+    def has_write_access(self, login: str) -> bool: ...
 
-    def open_pull_requests(self) -> list[PullRequest]:
-        """Oldest first. GitHub's list leaves out `maintainer_can_modify`, which is then false."""
-
-    def latest_pull_request(self, branch: str) -> PullRequest | None:
-        """The open pull request from one of the fork's own branches, else the newest that was closed or merged."""
-
-    def propose(self, proposal: Proposal) -> PullRequest | None:
-        """Open the branch's one pull request, or update it in place. None where the host has no such thing."""
-
-    def close(self, number: int) -> None: ...
-
-    def comment(self, number: int, body: str) -> None:
-        """Post the bot's one comment, or edit it in place."""
-
-    def own_comment(self, number: int) -> str | None:
-        """The body of that comment."""
-
-    def has_comment(self, number: int) -> bool:
-        """Whether a comment has the bot's marker. It does not ask whose it is, which saves a request."""
-
-    def comments(self, number: int) -> list[Comment]:
-        """Everyone else's, oldest first."""
-
-    def recent_comments(self) -> Mapping[int, list[Comment]] | None:
-        """The last two days' on every pull request, by number, in one request. None if the host cannot say."""
-
-    def shows_as_merged(self, number: int) -> bool:
-        """Waits a few seconds for the host to notice a push."""
-
-    def reviews(self, number: int) -> list[Review]:
-        """Each reviewer's standing verdict."""
-
-    def can_write(self, login: str, must_know: bool = False) -> bool:
-        """If the host will not say: false, or with `must_know` an error. Passing over an objection is not safe."""
-
-    def statuses(self, commit: CommitId) -> list[Status]:
-        """The newest of each context."""
-
-    def set_statuses(self, commit: CommitId, statuses: Sequence[Status]) -> None: ...
-
-    def checks_pass(self, number: int) -> bool:
-        """Whether every check on a pull request has passed, other tools' and optional ones too."""
-
-    def merge(
-        self, pull: PullRequest, head: CommitId, method: Literal["merge", "squash"], message: str | None = None
-    ) -> CommitId | None:
-        """Land through the host with `head` pinned, and return the new tip. None while required checks still wait."""
-
-    def retarget(self, number: int, base_branch: str) -> None: ...
-
-    def is_protected(self, branch: str) -> bool: ...
-
-    def raise_issue(self, key: str, issue: Proposal) -> str | None:
-        """Open or update the one issue with this key, and return its URL. None where issues are out of reach."""
-
-    def clear_issue(self, key: str) -> None: ...
+    def is_protected(self, branch: str) -> bool | None:
+        """None if this token cannot tell."""
 
     def advice(self, refusal: str) -> str | None:
-        """What to do about a push that the host refused with these words."""
+        """What to do about a push that was refused with these words."""
+
+
+@dataclass(frozen=True)
+class Host:
+    remote: Remote
+    forge: Forge | None = None
+    """None on a plain git server or in a folder, which have branches and nothing else."""
+    _access: dict[str, bool | Rejected] = field(default_factory=dict)
+
+    @property
+    def pulls(self) -> Pulls:
+        return self.required_forge().pulls
+
+    @property
+    def comments(self) -> Comments:
+        return self.required_forge().comments
+
+    @property
+    def statuses(self) -> Statuses:
+        return self.required_forge().statuses
+
+    def required_forge(self) -> Forge:
+        if self.forge is None:
+            raise BadInput(
+                f"{self.remote.url} is not on GitHub, so it has no pull requests.",
+                "For GitHub Enterprise, set GITHUB_SERVER_URL. To check local commits, run `syncbot check --base REV`.",
+            )
+        return self.forge
+
+    def latest_pull_request(self, branch: str) -> PullRequest | None:
+        return self.forge.pulls.latest(branch) if self.forge else None
+
+    def source_url(self, commit: CommitId) -> str | None:
+        return self.forge.source_url(commit) if self.forge else None
+
+    def advice(self, refusal: str) -> str | None:
+        return self.forge.advice(refusal) if self.forge else None
+
+    def can_write(self, login: str, must_know: bool = False) -> bool:
+        """If the forge will not say: false, or with `must_know` an error. Passing over an objection is not safe."""
+        forge = self.required_forge()
+        if login not in self._access:
+            try:
+                self._access[login] = bool(login) and forge.has_write_access(login)
+            except Rejected as error:
+                forge.api.warn(f"Cannot tell whether {login} has write access, so assuming not: {error.words}")
+                self._access[login] = error
+        if isinstance(answer := self._access[login], Rejected) and must_know:
+            raise Unavailable(f"Cannot tell whether {login} has write access: {answer.words}", answer.advice)
+        return answer is True

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from syncbot.errors import BadInput
 from syncbot.git.remote import Remote
-from syncbot.hosts.github.api import Api, Credentials
+from syncbot.hosts.github.advice import GITHUB
 from syncbot.hosts.github.credentials import Token, conceal_credentials, find_credentials, git_login
 from syncbot.hosts.github.server import Server, is_slug
 from syncbot.hosts.host import Host
-from syncbot.hosts.plain import PlainGit
+from syncbot.hosts.rest import Api, Credentials
 
 
 def open_host(
@@ -22,12 +22,13 @@ def open_host(
     remote = _locate(repo, server, cwd)
     slug = server.slug_of(remote.url)
     if not slug or not server.api_url:
-        return PlainGit(remote)
-    from syncbot.hosts.github.host import GitHub
+        return Host(remote)
+    from syncbot.hosts.github.forge import GitHub
 
     credentials = find_credentials(environ, server, fork=slug) or _from_url(remote)
-    api = Api(server.api_url, credentials, warn)
-    return GitHub(_signed_in(remote, server, credentials), server, slug, api, _run_url(environ, server))
+    api = Api(GITHUB, server.api_url, credentials, warn)
+    forge = GitHub(remote.url, server, slug, api, _run_url(environ, server))
+    return Host(_signed_in(remote, server, credentials), forge)
 
 
 def open_remote(address: str, environ: Mapping[str, str], cwd: Path) -> Remote:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from syncbot.model.coverage import Coverage
-from syncbot.model.history import CommitId, TreeId
+from syncbot.model.history import CommitId, FileChange, TreeId
 from syncbot.model.names import digest, slug
 
 
@@ -145,3 +145,10 @@ class HookRun:
     fix: bytes = b""
     """Their fixes, as a patch to `checked`."""
     fix_message: str = ""
+
+
+def is_allowed_fix(change: FileChange) -> bool:
+    """Hooks are project code, and their fix is pushed with the write token: it may only edit regular files."""
+    old, new = change.old, change.new
+    is_edit = old and new and old.path == new.path and old.is_regular and new.is_regular
+    return bool(is_edit) and not change.path.lower().startswith(".github/")

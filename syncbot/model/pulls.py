@@ -26,6 +26,10 @@ class PullRequest:
     same_repository: bool
     maintainer_can_modify: bool
     head_owner: str = ""
+    assignees: tuple[str, ...] = ()
+    asked_people: tuple[str, ...] = ()
+    asked_teams: tuple[str, ...] = ()
+    """Those whose review has been asked for, and has not come."""
     opened_at: str = ""
     merged_at: str = ""
     """Times are as the host writes them, which sorts in order."""
@@ -64,10 +68,23 @@ class Comment:
     id: int
     author: str
     body: str
+    by_app: bool = False
+
+
+@dataclass(frozen=True)
+class Issue:
+    number: int
+    url: str | None
+    title: str
+    body: str
+    author: str
+    by_app: bool
+    labels: tuple[str, ...]
+    assignees: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Review:
     author: str
-    state: Literal["approved", "changes-requested"]
+    state: Literal["approved", "changes-requested", "commented", "dismissed"]
     commit: CommitId

@@ -11,7 +11,7 @@ from syncbot.flows.session.project import Fork, open_fork, open_fork_host
 from syncbot.flows.session.syncs import Sync, find_syncs
 from syncbot.git.checkout import Checkout
 from syncbot.git.remote import push_refusal
-from syncbot.hosts.github.host import GitHub
+from syncbot.hosts.github.forge import GitHub
 from syncbot.onboarding.diagnosis import Diagnosis, fine, of_error, problem, warning
 from syncbot.onboarding.doctor_github import examine_github
 from syncbot.onboarding.workflows import FOLDER
@@ -36,7 +36,7 @@ def examine(context: Context) -> Iterator[Diagnosis]:
     except SyncbotError as error:
         yield of_error("config" if isinstance(error, BadInput) else "fork", error)
         return
-    on_github = isinstance(fork.host, GitHub)
+    on_github = isinstance(fork.host.forge, GitHub)
     yield fine("fork", fork.host.remote.url + ("" if on_github else " is plain git: no pull requests or comments."))
     yield _config(fork)
     syncs = []
@@ -50,8 +50,8 @@ def examine(context: Context) -> Iterator[Diagnosis]:
         in_actions = _has_workflows(fork)
         yield from _gpus(fork, in_actions)
         yield _push(fork)
-        if isinstance(fork.host, GitHub):
-            yield from examine_github(fork.host, syncs, fork.policy.jobs, in_actions, context.environ)
+        if isinstance(fork.host.forge, GitHub):
+            yield from examine_github(fork.host.forge, syncs, fork.policy.jobs, in_actions, context.environ)
     except SyncbotError as error:
         yield of_error("fork", error)
 

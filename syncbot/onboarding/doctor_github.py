@@ -9,8 +9,8 @@ from syncbot.flows.pulls.trust import Trust
 from syncbot.flows.session.syncs import Sync
 from syncbot.flows.stages.plan_file import is_withheld
 from syncbot.hosts.github import advice
-from syncbot.hosts.github.audit import Audit
-from syncbot.hosts.github.host import GitHub
+from syncbot.hosts.github.forge import GitHub
+from syncbot.hosts.github.settings import GitHubSettings
 from syncbot.model.jobs import Job
 from syncbot.onboarding.diagnosis import Diagnosis, fine, problem, warning
 from syncbot.onboarding.workflows import FOLDER
@@ -27,20 +27,20 @@ _ONLY_BY_PUSH = ("fast-forward", "reset")
 def examine_github(
     host: GitHub, syncs: Sequence[Sync], jobs: Sequence[Job], in_actions: bool, environ: Mapping[str, str]
 ) -> Iterator[Diagnosis]:
-    audit = Audit(host)
+    settings = GitHubSettings(host)
     yield _token(host)
     if in_actions:
-        yield from _schedules(audit)
+        yield from _schedules(settings)
         if not host.settings.get("private") and any(is_withheld(job, Trust.OUTSIDER) for job in jobs):
-            yield _own_runners(audit)
+            yield _own_runners(settings)
     if not syncs:
         return
     uses_default_token = in_actions or environ.get("GITHUB_ACTIONS") == "true"
-    yield _workflow_files(audit, syncs, uses_default_token)
+    yield _workflow_files(settings, syncs, uses_default_token)
     if uses_default_token:
-        yield _pull_requests(audit)
+        yield _pull_requests(settings)
     for sync in syncs:
-        yield from _landing(audit, sync)
+        yield from _landing(settings, sync)
 
 
 def _token(host: GitHub) -> Diagnosis:
@@ -55,8 +55,8 @@ def _token(host: GitHub) -> Diagnosis:
     return fine("token", f"It acts as {login or 'a workflow or an App'}.")
 
 
-def _own_runners(audit: Audit) -> Diagnosis:
-    if audit.outsiders_need_approval():
+def _own_runners(settings: GitHubSettings) -> Diagnosis:
+    if settings.outsiders_need_approval():
         return fine("runners", "No outsider's workflow starts without a maintainer's approval.")
     return warning(
         "runners",
@@ -65,8 +65,8 @@ def _own_runners(audit: Audit) -> Diagnosis:
     )
 
 
-def _schedules(audit: Audit) -> Iterator[Diagnosis]:
-    states = {path: state for path, state in audit.workflow_states().items() if path.startswith(f"{FOLDER}/syncbot")}
+def _schedules(settings: GitHubSettings) -> Iterator[Diagnosis]:
+    states = {path: state for path, state in settings.workflow_states().items() if path.startswith(f"{FOLDER}/syncbot")}
     if not states:
         yield warning("schedule", "GitHub lists none of syncbot's workflows.", "Turn workflows on in the Actions tab.")
     elif set(states.values()) == {"active"}:
@@ -77,11 +77,11 @@ def _schedules(audit: Audit) -> Iterator[Diagnosis]:
             yield problem("schedule", message, "Enable it in the Actions tab.", Exit.NEEDS_PERSON)
 
 
-def _workflow_files(audit: Audit, syncs: Sequence[Sync], uses_default_token: bool) -> Diagnosis:
+def _workflow_files(settings: GitHubSettings, syncs: Sequence[Sync], uses_default_token: bool) -> Diagnosis:
     exposed = ", ".join(sync.name for sync in syncs if _takes_workflows(sync))
     if not exposed:
         return fine("workflow files", "No sync takes upstream's.")
-    allowed = audit.may_push_workflows()
+    allowed = settings.may_push_workflows()
     if allowed and not uses_default_token:
         return fine("workflow files", "The token may push them.")
     who = "this token may not" if allowed is False else "a workflow's default token, like many others, may not"
@@ -93,18 +93,18 @@ def _takes_workflows(sync: Sync) -> bool:
     return not sync.rule.into and not left_out.match_file(f"{FOLDER}/any.yml")
 
 
-def _pull_requests(audit: Audit) -> Diagnosis:
-    allowed = audit.actions_may_open_pull_requests()
+def _pull_requests(settings: GitHubSettings) -> Diagnosis:
+    allowed = settings.actions_may_open_pull_requests()
     if allowed:
         return fine("pull requests", "Workflows may open them.")
     known = "may not open them" if allowed is False else "might not be allowed to open them; only an admin can ask"
     return warning("pull requests", f"A workflow's default token {known}.", advice.OPEN_PULL_REQUESTS)
 
 
-def _landing(audit: Audit, sync: Sync) -> Iterator[Diagnosis]:
+def _landing(settings: GitHubSettings, sync: Sync) -> Iterator[Diagnosis]:
     branch, strategy = sync.target.branch, sync.rule.strategy
-    no_merge_commits = audit.host.settings.get("allow_merge_commit") is False
-    if sync.rule.land == "never" or not audit.is_protected(branch):
+    no_merge_commits = settings.github.settings.get("allow_merge_commit") is False
+    if sync.rule.land == "never" or not settings.github.is_protected(branch):
         if sync.rule.land != "never":
             yield fine("landing", f"{branch} is not protected.")
     elif strategy in _ONLY_BY_PUSH:

@@ -77,7 +77,7 @@ def _find_upstream(context: Context, checkout: Checkout) -> str | None:
         return url
     try:
         host = _host(context, checkout)
-        if parent := host and host.parent():
+        if parent := host and host.forge and host.forge.parent():
             return parent
     except Unavailable as error:
         context.progress.warn(f"Could not ask for the fork's parent. {error.message}")

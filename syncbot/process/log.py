@@ -1,15 +1,14 @@
 """A log that is written as it comes, shows no secret, and cannot fill the disk or the memory."""
 
-import re
 from typing import IO
 
+from syncbot.process.ansi import without_ansi
 from syncbot.process.secrets import known, redact
 
 _KEPT_END = 1 << 20
 _LONGEST_LINE = 1 << 16
 _TAIL_BYTES = 6000
 _TAIL_LINES = 40
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 class Log:
@@ -40,7 +39,7 @@ class Log:
 
     def tail(self) -> str:
         text = _redacted(bytes(self._end[-_TAIL_BYTES:]) + self._partial)[-_TAIL_BYTES:].decode(errors="replace")
-        return "\n".join(_COLOUR.sub("", text).rstrip().split("\n")[-_TAIL_LINES:])
+        return "\n".join(without_ansi(text).rstrip().split("\n")[-_TAIL_LINES:])
 
     def close(self) -> None:
         self._end_line()

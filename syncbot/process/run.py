@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from syncbot.errors import Unavailable
 from syncbot.process.secrets import redact
@@ -46,18 +46,19 @@ def dialogue(argv: Sequence[str], *, env: Mapping[str, str]) -> Iterator[tuple[I
         child.communicate()
 
 
+def start(argv: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(argv, stdout=subprocess.PIPE, **options)
+    except OSError as error:
+        raise Unavailable(f"Cannot start {argv[0]}: {error.strerror}.", "Check that it is on PATH.") from None
+
+
 @contextmanager
 def _started(
     argv: Sequence[str], env: Mapping[str, str], cwd: Path | None, stderr: int
 ) -> Iterator[subprocess.Popen[bytes]]:
-    try:
-        # With a session of its own a program has no terminal, so neither git nor ssh can ever prompt.
-        child = subprocess.Popen(
-            argv, env=env, cwd=cwd, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr, start_new_session=True
-        )
-    except OSError as error:
-        raise Unavailable(f"Cannot start {argv[0]}: {error.strerror}.", "Check that it is on PATH.") from None
-    with child:
+    # With a session of its own a program has no terminal, so neither git nor ssh can ever prompt.
+    with start(argv, env=env, cwd=cwd, stdin=subprocess.PIPE, stderr=stderr, start_new_session=True) as child:
         try:
             yield child
         finally:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from syncbot.errors import Unavailable
+from syncbot.process.run import start
 from syncbot.process.tree import end_tree, reap_orphans
 
 Sink = Callable[[bytes], None]
@@ -36,19 +36,15 @@ def supervise(
     However it ends, nothing that it started is left running. `watch` is called many times a second, and may raise to
     end it early. Without `stderr`, both streams go to `stdout`. With `session`, it cannot reach our terminal.
     """
-    try:
-        child = subprocess.Popen(
-            argv,
-            env=env,
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
-            start_new_session=session,
-            process_group=None if session else 0,
-        )
-    except OSError as error:
-        raise Unavailable(f"Cannot start {argv[0]}: {error.strerror}.", "Check that it is on PATH.") from None
+    child = start(
+        argv,
+        env=env,
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
+        start_new_session=session,
+        process_group=None if session else 0,
+    )
     deadline = time.monotonic() + timeout
     pipes = [(pipe, sink) for pipe, sink in ((child.stdout, stdout), (child.stderr, stderr)) if pipe]
     with selectors.DefaultSelector() as selector:
@@ -89,8 +85,8 @@ def describe(code: int) -> str:
     return f"exited with code {code}"
 
 
-def _pump(selector: selectors.BaseSelector, patience: float) -> bool:
-    ready = selector.select(patience)
+def _pump(selector: selectors.BaseSelector, timeout: float) -> bool:
+    ready = selector.select(timeout)
     for key, _ in ready:
         if data := os.read(key.fd, _CHUNK):
             key.data(data)

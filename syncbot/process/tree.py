@@ -6,22 +6,14 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from psutil import Process
 
 _PR_SET_CHILD_SUBREAPER = 36
 _KILL_ROUNDS = 100
 _adopting = False
-
-
-@dataclass(frozen=True)
-class _Process:
-    pid: int
-    parent: int
-    group: int
-    session: int
-    started: int
-    """Tells a process from a later one with the same id."""
 
 
 def adopt_orphans() -> None:
@@ -63,41 +55,43 @@ def end_tree(leader: int, reap: Callable[[], int | None], grace: float) -> None:
     reap_orphans(leader)
 
 
-def _signal(leader: int, members: set[_Process], blow: signal.Signals) -> None:
+def _signal(leader: int, members: set["Process"], blow: signal.Signals) -> None:
     # Each is told once: to srun and many others, a second signal means "do not clean up".
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, blow)
     for process in members:
-        if process.group != leader:
-            with suppress(ProcessLookupError, PermissionError):
+        with suppress(ProcessLookupError, PermissionError):
+            if os.getpgid(process.pid) != leader:
                 os.kill(process.pid, blow)
 
 
-def _members(leader: int, earlier: set[_Process]) -> set[_Process]:
+def _members(leader: int, earlier: set["Process"]) -> set["Process"]:
     """The living processes of the tree. One seen earlier still belongs, though its parent has died since."""
-    living = _living()
-    seen = {(process.pid, process.started) for process in earlier}
-    found = {
-        process
-        for process in living
-        if leader in (process.group, process.session)
-        or (process.pid, process.started) in seen
-        or (_adopting and process.parent == os.getpid())
-    }
-    parents = {process.pid for process in found}
-    while children := {process for process in living - found if process.parent in parents}:
-        found |= children
-        parents = {process.pid for process in children}
-    return found
+    if _adopting and not _has_children():
+        # The usual end of a job, which so does not pay for importing psutil.
+        return set()
+    import psutil
 
-
-def _living() -> set[_Process]:
-    """Empty where there is no /proc, which leaves us with the process group alone."""
-    found = set()
-    for path in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, IndexError):
-            fields = (path / "stat").read_bytes().rpartition(b")")[2].split()
+    found = set(earlier)
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.Error):
+            if leader in (os.getpgid(pid), os.getsid(pid)):
+                found.add(psutil.Process(pid))
+    for root in [psutil.Process()] if _adopting else list(found):
+        with suppress(psutil.Error):
+            found.update(root.children(recursive=True))
+    living = set()
+    for process in found:
+        with suppress(psutil.Error):
             # A zombie whose other threads still run is alive.
-            if fields[0] not in b"ZX" or int(fields[17]) > 1:
-                found.add(_Process(int(path.name), int(fields[1]), int(fields[2]), int(fields[3]), int(fields[19])))
-    return found
+            if process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1):
+                living.add(process)
+    return living
+
+
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True

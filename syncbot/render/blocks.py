@@ -65,7 +65,7 @@ class Verbatim:
 
 
 @dataclass(frozen=True)
-class Listing:
+class SourceLines:
     """Source with a verdict on each line. Only the HTML page shows it."""
 
     lines: Sequence[tuple[int | None, str, Tone]]
@@ -89,7 +89,7 @@ class SideBySide:
     after: "Sequence[Block]"
 
 
-Block: TypeAlias = "Heading | Paragraph | Bullets | Table | Verbatim | Listing | Image | SideBySide | Part"
+Block: TypeAlias = "Heading | Paragraph | Bullets | Table | Verbatim | SourceLines | Image | SideBySide | Part"
 
 
 @dataclass(frozen=True)

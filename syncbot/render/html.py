@@ -13,10 +13,10 @@ from syncbot.render.blocks import (
     Image,
     Line,
     Link,
-    Listing,
     Paragraph,
     Part,
     SideBySide,
+    SourceLines,
     Span,
     Strong,
     Table,
@@ -59,7 +59,7 @@ def _block(block: Block) -> str:
             tones = {"+": "good", "-": "bad"} if language == "diff" else {}
             lines = visible(text).rstrip("\n").split("\n")
             return "<pre>" + "\n".join(_toned(escape(line), tones.get(line[:1])) for line in lines) + "</pre>"
-        case Listing(lines=numbered):
+        case SourceLines(lines=numbered):
             body = "\n".join(
                 f'<tr class="{tone}"><td>{number or "⋯"}</td><td>{escape(visible(text))}</td></tr>'
                 for number, text, tone in numbered

@@ -2,20 +2,21 @@
 
 import re
 
+from syncbot.process.ansi import without_ansi
+
 # Controls, invisible and direction-changing characters, and bytes that were not UTF-8. Joiners and variation
 # selectors stay, since emoji and several scripts need them.
 _HIDDEN = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u00ad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb"
     "\ud800-\udfff\U000e0000-\U000e007f]"
 )
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # GitHub's runner obeys these wherever they are printed.
 _WORKFLOW_COMMAND = re.compile(r"(?<=:)(?=:[\w-]+(?: [^\n]*?)?::)|(?<=##)(?=\[)")
 
 
 def visible(text: str) -> str:
     """Several lines, with whatever could hide or steer a terminal spelled out."""
-    return _HIDDEN.sub(_spell, _COLOUR.sub("", text).replace("\r\n", "\n"))
+    return _HIDDEN.sub(_spell, without_ansi(text).replace("\r\n", "\n"))
 
 
 def one_line(text: str) -> str:
@@ -40,6 +41,6 @@ def inert(text: str) -> str:
 
 def without_commands(text: str) -> str:
     return "\n".join(
-        _WORKFLOW_COMMAND.sub(" ", line) if _COLOUR.sub("", line).lstrip().startswith("::") or "##[" in line else line
+        _WORKFLOW_COMMAND.sub(" ", line) if without_ansi(line).lstrip().startswith("::") or "##[" in line else line
         for line in text.split("\n")
     )

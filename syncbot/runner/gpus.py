@@ -58,18 +58,18 @@ class Pool:
         return f"needs {count} GPUs, and {self.source} lists {len(self.gpus)}" if count > len(self.gpus) else None
 
     @contextmanager
-    def lease(self, count: int, patience: float, watch: Callable[[], None]) -> Iterator[dict[str, str]]:
+    def lease(self, count: int, longest_wait: float, watch: Callable[[], None]) -> Iterator[dict[str, str]]:
         """Hold `count` GPUs, and yield the variables that give them to a job. The kernel frees them if we die."""
         with ExitStack() as held:
             # One job asks at a time, so that small jobs cannot keep overtaking one that needs several.
             with self._turn:
-                deadline = time.monotonic() + patience
+                deadline = time.monotonic() + longest_wait
                 while not (taken := self._take(count, held)):
                     watch()
                     if self._leases:
-                        deadline = time.monotonic() + patience
+                        deadline = time.monotonic() + longest_wait
                     elif time.monotonic() > deadline:
-                        raise Unavailable(f"other runs held the GPUs for {patience / 60:g} minutes")
+                        raise Unavailable(f"other runs held the GPUs for {longest_wait / 60:g} minutes")
                     time.sleep(_POLL)
                 self._leases.append(held)
             try:

@@ -17,9 +17,9 @@ from syncbot.git.repository import Damaged, Repository, decode
 from syncbot.model.history import CommitId
 from syncbot.model.jobs import HookOutcome, HookResult, HookRun
 from syncbot.process.disk import DiskFull
-from syncbot.runner.launch import Listener, NoResult, open_log, prepared, run_here
+from syncbot.runner.launch import Listener, open_log, prepared, run_here
 from syncbot.runner.site import Site
-from syncbot.runner.task import HookWork
+from syncbot.runner.task import Halt, HookWork
 from syncbot.runner.variables import for_worker
 
 ROW = "pre-commit"
@@ -131,7 +131,7 @@ def _ask_worker(site: Site, head: CommitId, work: HookWork, folder: Path) -> Hoo
         return hooks_from_json(claim if isinstance(claim, dict) else {"results": None}, "The hooks' result")
     except (Damaged, DiskFull):
         raise
-    except (NoResult, SyncbotError, OSError) as error:
+    except (Halt, SyncbotError, OSError) as error:
         return HookRun((HookResult(ROW, HookOutcome.ERRORED, str(error)),))
 
 

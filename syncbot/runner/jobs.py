@@ -19,10 +19,10 @@ from syncbot.process.disk import DiskFull
 from syncbot.process.log import Log
 from syncbot.runner import attempts, folders
 from syncbot.runner.gpus import Pool
-from syncbot.runner.launch import Listener, NoResult, open_log, prepared, run_here
+from syncbot.runner.launch import Listener, open_log, prepared, run_here
 from syncbot.runner.site import Site
 from syncbot.runner.slurm import Submission
-from syncbot.runner.task import JobWork
+from syncbot.runner.task import Halt, JobWork
 from syncbot.runner.variables import for_worker
 
 LOG = "log.txt"
@@ -171,7 +171,7 @@ class _Run:
             with self.places.seat(work) as devices:
                 claim = result_from_json(self._ask_worker(replace(work, devices=devices), log))
             result = replace(claim, name=job.name, digest=job.digest, tree=self.tree)
-        except NoResult as lost:
+        except Halt as lost:
             result = self._without_result(lost.outcome, lost.detail)
         except (Damaged, DiskFull):
             # Not this job's matter, so no result of it. The caller can mend a repository, and start again.

@@ -18,22 +18,13 @@ from syncbot.process.secrets import redact
 from syncbot.process.supervise import describe, supervise
 from syncbot.runner import folders, source
 from syncbot.runner.site import Site
-from syncbot.runner.task import MARK, SOURCE, HookWork, JobWork, Task, write_task
+from syncbot.runner.task import MARK, SOURCE, Halt, HookWork, JobWork, Task, write_task
 
 _LONGEST_MESSAGE = 256 << 20
 # The worker cuts its own output to the limit. This leaves room for its notes, so that the log is not cut twice.
 _LOG_SLACK = 1 << 11
 # Long enough for the worker to end its own tree and remove its checkout.
 GRACE = 10
-
-
-class NoResult(Exception):
-    """The worker never ran, or never said what came of it."""
-
-    def __init__(self, outcome: JobOutcome, detail: str) -> None:
-        super().__init__(detail)
-        self.outcome = outcome
-        self.detail = detail
 
 
 class Listener:
@@ -80,12 +71,12 @@ class Listener:
             self.log.write(bytes(self._line))
             self._line.clear()
 
-    def lost(self, code: int) -> NoResult | DiskFull:
+    def lost(self, code: int) -> Halt | DiskFull:
         if self._full_disk:
             return DiskFull(self._full_disk)
         last = self.log.tail().rpartition("\n")[2].strip()
         when = "gave no result" if self.started else f"never started: {last}" if last else "never started"
-        return NoResult(JobOutcome.ERRORED, f"the worker {describe(code)} and {when}")
+        return Halt(JobOutcome.ERRORED, f"the worker {describe(code)} and {when}")
 
     def _hear(self, line: bytes) -> None:
         try:
@@ -148,10 +139,10 @@ def run_here(worker: Worker, env: Mapping[str, str], listener: Listener, timeout
         code = listener.follow(worker.argv, env, worker.folder, timeout=timeout)
     except Unavailable as error:
         # A wrapper that is not there is no missing device, for an optional job to skip.
-        raise NoResult(JobOutcome.ERRORED, error.message) from None
+        raise Halt(JobOutcome.ERRORED, error.message) from None
     if listener.result is not None:
         return listener.result
-    raise NoResult(JobOutcome.TIMED_OUT, "the worker stopped answering") if code is None else listener.lost(code)
+    raise Halt(JobOutcome.TIMED_OUT, "the worker stopped answering") if code is None else listener.lost(code)
 
 
 def _redacted(value: Any) -> Any:

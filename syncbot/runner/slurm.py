@@ -17,7 +17,8 @@ from syncbot.config.jobs import SlurmSettings
 from syncbot.errors import Unavailable
 from syncbot.model.jobs import Job, JobOutcome
 from syncbot.process.run import Finished, run
-from syncbot.runner.launch import GRACE, Listener, NoResult, Worker
+from syncbot.runner.launch import GRACE, Listener, Worker
+from syncbot.runner.task import Halt
 
 _SETUP_MINUTES = 10
 _COMMAND_TIMEOUT = 120
@@ -52,7 +53,7 @@ class Submission:
     worker: Worker
     env: Mapping[str, str]
     listener: Listener
-    patience: float
+    longest_wait: float
     """Seconds that it may wait in the queue."""
 
     def run(self) -> Any:
@@ -67,7 +68,7 @@ class Submission:
                 self._ask("scancel", f"--name={self._name}")
         if state and state.name in _ENDED:
             outcome, what = _ENDED[state.name]
-            raise NoResult(outcome, f"Slurm job {state.id} {what}")
+            raise Halt(outcome, f"Slurm job {state.id} {what}")
         if self.listener.result is not None:
             return self.listener.result
         if self.settings.command == "srun" and "Unable to allocate resources" in self.listener.log.tail():
@@ -121,10 +122,10 @@ class Submission:
     def _watch(self, since: float) -> None:
         self.listener.watch()
         waited = time.monotonic() - since
-        if not self.listener.started and waited > self.patience:
-            raise NoResult(JobOutcome.UNAVAILABLE, f"Slurm did not start it in {self.patience / 60:g} minutes")
-        if waited > self.patience + 2 * 60 * self._minutes + 4 * self.job.timeout_seconds:
-            raise NoResult(JobOutcome.TIMED_OUT, "Slurm never said that it had ended")
+        if not self.listener.started and waited > self.longest_wait:
+            raise Halt(JobOutcome.UNAVAILABLE, f"Slurm did not start it in {self.longest_wait / 60:g} minutes")
+        if waited > self.longest_wait + 2 * 60 * self._minutes + 4 * self.job.timeout_seconds:
+            raise Halt(JobOutcome.TIMED_OUT, "Slurm never said that it had ended")
 
     def _has_ended(self) -> bool:
         try:
@@ -158,7 +159,7 @@ class Submission:
         return run(argv, env=self.env, cwd=self.worker.folder, timeout=_COMMAND_TIMEOUT)
 
 
-def _refusal(complaint: str) -> NoResult:
+def _refusal(complaint: str) -> Halt:
     reason = complaint.strip().rpartition("\n")[2].rpartition("error: ")[2]
     outcome = JobOutcome.UNAVAILABLE if _SHORTAGE.search(complaint) else JobOutcome.ERRORED
-    return NoResult(outcome, f"Slurm refused it: {reason}")
+    return Halt(outcome, f"Slurm refused it: {reason}")

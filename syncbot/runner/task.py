@@ -14,12 +14,21 @@ from typing import Any
 from syncbot import __version__
 from syncbot.errors import BadInput
 from syncbot.model.history import CommitId, TreeId
-from syncbot.model.jobs import Job
+from syncbot.model.jobs import Job, JobOutcome
 
 SOURCE = "source.git"
 # A wrapper may print a banner of its own on stdout.
 MARK = b"syncbot-worker: "
 _TASK = "task.json"
+
+
+class Halt(Exception):
+    """A task cannot go on, or its worker never said what came of it."""
+
+    def __init__(self, outcome: JobOutcome, detail: str) -> None:
+        super().__init__(detail)
+        self.outcome = outcome
+        self.detail = detail
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Position:
+class SyncMemo:
     """What the last run saw of one sync."""
 
     upstream: str
@@ -77,8 +77,8 @@ class StoredTree:
 
 
 @dataclass(frozen=True)
-class State:
-    syncs: Mapping[str, Position] = field(default_factory=dict)
+class ResultsState:
+    syncs: Mapping[str, SyncMemo] = field(default_factory=dict)
     pulls: Mapping[int, PullMemo] = field(default_factory=dict)
     trees: tuple[StoredTree, ...] = ()
     """Oldest first."""
@@ -90,28 +90,28 @@ class Results:
 
     def __init__(self, mirror: Mirror, remote: Remote, tip: CommitId | None, progress: Progress) -> None:
         self._mirror, self._remote, self._tip, self._progress = mirror, remote, tip, progress
-        self._edits: list[Callable[[State], State]] = []
+        self._edits: list[Callable[[ResultsState], ResultsState]] = []
         self._files: dict[str, bytes] = {}
 
     @property
-    def state(self) -> State:
+    def state(self) -> ResultsState:
         state = self._stored_state
         for edit in self._edits:
             state = edit(state)
         return state
 
-    def edit(self, change: Callable[[State], State]) -> None:
+    def edit(self, change: Callable[[ResultsState], ResultsState]) -> None:
         """`change` is applied again if another run saves first."""
         self._edits.append(change)
 
-    def set_position(self, name: str, position: Position) -> None:
+    def set_position(self, name: str, position: SyncMemo) -> None:
         self.edit(lambda state: replace(state, syncs={**state.syncs, name: position}))
 
     def pull(self, number: int) -> PullMemo:
         return self.state.pulls.get(number, PullMemo())
 
     def note_pull(self, number: int, **changes: Any) -> None:
-        def note(state: State) -> State:
+        def note(state: ResultsState) -> ResultsState:
             pulls = {**state.pulls, number: replace(state.pulls.get(number, PullMemo()), **changes)}
             return replace(state, pulls={key: pulls[key] for key in sorted(pulls)[-_PULLS_KEPT:]})
 
@@ -143,7 +143,7 @@ class Results:
     def mark_baseline(self, tree: TreeId, commit: CommitId) -> None:
         """Say that a commit is on a target branch. Nothing happens if no result is stored for its tree."""
 
-        def mark(state: State) -> State:
+        def mark(state: ResultsState) -> ResultsState:
             known = next((stored for stored in state.trees if stored.tree == tree), None)
             if known is None or known.baseline:
                 return state
@@ -173,7 +173,7 @@ class Results:
         """Forget what has not been saved."""
         self._edits, self._files = [], {}
 
-    def _commit(self, state: State) -> CommitId | None:
+    def _commit(self, state: ResultsState) -> CommitId | None:
         """None if it would hold just what the ref does."""
         repository = self._mirror.repository
         stored = {path: entry.object for path, entry in self._entries.items() if path.startswith("trees/")}
@@ -198,9 +198,9 @@ class Results:
             self.__dict__.pop(stale, None)
 
     @cached_property
-    def _stored_state(self) -> State:
+    def _stored_state(self) -> ResultsState:
         data = self._mirror.read(self._remote, RESULTS_REF, self._tip, [_STATE]).get(_STATE) if self._tip else None
-        return self._parse(data, _STATE, lambda document: build(State, document, RESULTS_REF)) or State()
+        return self._parse(data, _STATE, lambda document: build(ResultsState, document, RESULTS_REF)) or ResultsState()
 
     @cached_property
     def _entries(self) -> dict[str, Entry]:
@@ -238,7 +238,7 @@ def _path(tree: TreeId, name: str) -> str:
     return f"trees/{tree}/{name}.json"
 
 
-def _pruned(state: State) -> State:
+def _pruned(state: ResultsState) -> ResultsState:
     kept = {
         stored
         for baseline in (True, False)

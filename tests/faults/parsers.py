@@ -24,7 +24,7 @@ from syncbot.judge.coverage.patterns import selector
 from syncbot.model.coverage import Coverage
 from syncbot.model.jobs import Failure, HookOutcome, HookResult, HookRun, JobOutcome, JobResult, Tally
 from syncbot.model.sync import Advance, Fate, Patch
-from syncbot.store.results import Position, PullMemo, State, StoredTree
+from syncbot.store.results import PullMemo, ResultsState, StoredTree, SyncMemo
 from tests.formats.coverage.test_read import SAME_RUN
 
 ID = "0123456789" * 4
@@ -136,10 +136,12 @@ def stored(document):
 
 
 _PLAN = Plan((PlanItem("sync", "main", ID, Change("main", ID, ID, ID, ID, ID)),), {".github/syncbot.yml": "jobs:"})
-_POSITION = Position(
+_POSITION = SyncMemo(
     upstream="u", upstream_tip=ID, advance=Advance(reached=ID, patches=(Patch(ID, "A patch", Fate.INTACT),))
 )
-_STATE = State({"main": _POSITION}, {1: PullMemo(checked="c", refused=ID, command=2)}, (StoredTree(ID, ID, True),))
+_STATE = ResultsState(
+    {"main": _POSITION}, {1: PullMemo(checked="c", refused=ID, command=2)}, (StoredTree(ID, ID, True),)
+)
 _HOOK_RUN = HookRun((HookResult("a", HookOutcome.FIXED),), ID, b"diff", "Fix")
 
 # Each name has its parser, its samples, and what loads a sample's values, if it has any.
@@ -163,5 +165,5 @@ PARSERS = {
         stored(hooks_to_json(_HOOK_RUN)),
         json.loads,
     ),
-    "state.json": (lambda data: build(State, from_bytes(data, "f"), "f"), stored(asdict(_STATE)), json.loads),
+    "state.json": (lambda data: build(ResultsState, from_bytes(data, "f"), "f"), stored(asdict(_STATE)), json.loads),
 }

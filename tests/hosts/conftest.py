@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from syncbot.hosts.github.api import Patience
 from syncbot.hosts.locate import open_host
+from syncbot.hosts.rest import RetryPolicy
 from syncbot.model.pulls import Proposal
 
 
@@ -22,10 +22,10 @@ def warnings():
 def connect(github, hosted, tmp_path, waits, warnings):
     """A host as a new run would open it, but one that does not really sleep."""
 
-    def connect(env=None, **patience):
+    def connect(env=None, **retry):
         environ = {"PATH": os.environ["PATH"], **(github.env if env is None else env)}
         host = open_host(hosted.slug, environ, tmp_path, warnings.append)
-        host.api.patience = Patience(sleep=waits.append, **patience)
+        host.forge.api.retry = RetryPolicy(sleep=waits.append, **retry)
         return host
 
     return connect

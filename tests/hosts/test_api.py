@@ -12,7 +12,7 @@ from syncbot.process.secrets import redact
 
 def test_server_errors_are_retried_with_growing_pauses(github, hosted, host, waits):
     github.fail("GET", 503, times=3)
-    assert host.parent() == hosted.parent.url
+    assert host.forge.parent() == hosted.parent.url
     assert len(waits) == 3
     assert 0.5 <= waits[0] < waits[1] < waits[2]
 
@@ -20,14 +20,14 @@ def test_server_errors_are_retried_with_growing_pauses(github, hosted, host, wai
 def test_a_server_that_stays_down_ends_the_run(github, host):
     github.fail("GET", 500, times=99)
     with pytest.raises(Unavailable, match="failed 5 times on GET /repos/acme/project: Server Error"):
-        host.parent()
+        host.forge.parent()
     assert len(github.requests) == 5
 
 
 def test_a_refused_connection_is_said_plainly(github, host):
     github.stop()
     with pytest.raises(Unavailable, match="project: Connection refused\n"):
-        host.parent()
+        host.forge.parent()
 
 
 @pytest.mark.parametrize(
@@ -40,11 +40,11 @@ def test_a_refused_connection_is_said_plainly(github, host):
     ],
 )
 def test_rate_limits_are_waited_out_on_an_edit_too(github, host, pull, waits, status, message, headers, seconds):
-    host.comment(pull.number, "first")
+    host.comments.put(pull.number, "first")
     github.fail("PATCH", status, message, headers=headers)
-    host.comment(pull.number, "second")
+    host.comments.put(pull.number, "second")
     assert waits == [seconds]
-    assert host.own_comment(pull.number) == "second"
+    assert host.comments.own(pull.number) == "second"
 
 
 def used_up(github, seconds):
@@ -54,7 +54,7 @@ def used_up(github, seconds):
 
 def test_a_used_up_limit_is_waited_for_until_it_resets(github, host, waits, warnings):
     used_up(github, 200)
-    host.parent()
+    host.forge.parent()
     assert waits == [pytest.approx(200, abs=30)]
     assert "rate limit" in warnings[0]
 
@@ -62,44 +62,44 @@ def test_a_used_up_limit_is_waited_for_until_it_resets(github, host, waits, warn
 def test_a_distant_reset_ends_the_run_and_says_when_to_come_back(github, host, waits):
     used_up(github, 3030)
     with pytest.raises(Unavailable, match="Run again in 51 min"):
-        host.parent()
+        host.forge.parent()
     assert waits == []
 
 
 def test_a_long_run_of_writes_slows_down_before_github_objects(host, pull, waits):
     for number in range(76):
         assert waits == []
-        host.api.send("PATCH", f"{host.path}/issues/{pull.number}", {"title": str(number)})
+        host.forge.api.send("PATCH", f"{host.forge.path}/issues/{pull.number}", {"title": str(number)})
     assert len(waits) == 1
 
 
 def test_a_missing_permission_is_named_and_not_retried(github, connect, pull):
     host = connect(github.env_for(github.token_for("github-actions[bot]", writes=[])))
     with pytest.raises(Unavailable, match="`pull-requests: write`"):
-        host.comment(pull.number, "text")
+        host.comments.put(pull.number, "text")
     assert len(github.writes) == 1
 
 
 def test_a_bad_token_is_named_and_not_shown(github, connect):
     github.fail("GET", 401, "Bad credentials: ghp_testonly_wrong")
     with pytest.raises(Unavailable) as caught:
-        connect(github.env_for("ghp_testonly_wrong")).parent()
+        connect(github.env_for("ghp_testonly_wrong")).forge.parent()
     assert caught.value.advice == advice.BAD_TOKEN
     assert "ghp_" not in str(caught.value)
 
 
 def test_without_a_token_reads_go_on_and_writes_say_why_not(github, connect, pull):
     host = connect(github.env_for(None))
-    assert host.pull_request(pull.number).head == pull.head
+    assert host.pulls.get(pull.number).head == pull.head
     with pytest.raises(Unavailable, match="Set GITHUB_TOKEN"):
-        host.comment(pull.number, "text")
+        host.comments.put(pull.number, "text")
     assert github.writes == []
 
 
 def test_something_that_is_not_the_api_is_an_error_and_not_an_empty_list(github, host):
     github.fail("GET", 200, "Welcome")
     with pytest.raises(Unavailable, match="does not answer as GitHub's API does"):
-        host.open_pull_requests()
+        host.pulls.open()
 
 
 def test_an_app_signs_in_once_for_git_the_api_and_upstream(github, hosted, connect, pull, mirror, tmp_path):
@@ -109,7 +109,7 @@ def test_an_app_signs_in_once_for_git_the_api_and_upstream(github, hosted, conne
     assert list_refs(mirror, host.remote).branch("main") == hosted.tip()
     assert list_refs(mirror, open_remote("upstream/project", env, tmp_path)).branch("main") == hosted.tip()
     assert len(github.requests) == 2
-    host.comment(pull.number, "text")
+    host.comments.put(pull.number, "text")
     assert pull.comments[0].author == "acme-sync[bot]"
     assert redact(host.remote.login()[1]) == "***"
 
@@ -127,10 +127,10 @@ def test_an_apps_token_is_renewed_before_it_expires(github, hosted):
 
 def test_an_app_that_is_not_installed_says_so(github, connect):
     with pytest.raises(Unavailable, match="Install the App"):
-        connect(github.install_app(installed=False).env).parent()
+        connect(github.install_app(installed=False).env).forge.parent()
 
 
 def test_a_broken_key_says_so(github, connect):
     env = github.install_app().env | {"SYNCBOT_APP_PRIVATE_KEY": "-----BEGIN RSA PRIVATE KEY-----\nAAAAAAAAAA"}
     with pytest.raises(BadInput, match="not an RSA private key"):
-        connect(env).parent()
+        connect(env).forge.parent()

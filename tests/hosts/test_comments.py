@@ -14,17 +14,17 @@ def env(request, github):
 def test_one_comment_is_edited_in_place_behind_150_others(connect, env, pull):
     for number in range(150):
         pull.say("outsider", f"{MARKER}a copy, number {number}")
-    connect(env).comment(pull.number, "first")
-    connect(env).comment(pull.number, "second")
+    connect(env).comments.put(pull.number, "first")
+    connect(env).comments.put(pull.number, "second")
     assert [comment.body for comment in pull.comments[150:]] == [f"{MARKER}second"]
     assert pull.comments[0].body.endswith("a copy, number 0")
-    assert connect(env).own_comment(pull.number) == "second"
-    assert len(connect(env).comments(pull.number)) == 150
+    assert connect(env).comments.own(pull.number) == "second"
+    assert len(connect(env).comments.others(pull.number)) == 150
 
 
 def test_an_unchanged_comment_is_not_written(github, connect, pull):
-    connect().comment(pull.number, "one\r\ntwo\n")
-    connect().comment(pull.number, "one\r\ntwo\n")
+    connect().comments.put(pull.number, "one\r\ntwo\n")
+    connect().comments.put(pull.number, "one\r\ntwo\n")
     assert len(github.writes) == 1
 
 
@@ -34,40 +34,40 @@ def test_a_lost_reply_never_doubles_it(github, connect, pull, fault):
         github.fail("POST .*/comments", after=fault.endswith("after"))
     else:
         github.lose_reply("POST .*/comments", silence=60 * (fault == "time-out"))
-    connect(timeout=1 if fault == "time-out" else 15).comment(pull.number, "text")
+    connect(timeout=1 if fault == "time-out" else 15).comments.put(pull.number, "text")
     assert len(pull.comments) == 1
     assert [request.method for request in github.writes] == ["POST"] * (1 + (fault == "502 before"))
 
 
 def test_two_runs_at_once_leave_one_comment(github, connect, pull):
-    github.before("POST .*/comments", lambda: connect().comment(pull.number, "theirs"))
-    connect().comment(pull.number, "ours")
+    github.before("POST .*/comments", lambda: connect().comments.put(pull.number, "theirs"))
+    connect().comments.put(pull.number, "ours")
     assert [comment.body for comment in pull.comments] == [f"{MARKER}ours"]
 
 
 def test_a_comment_deleted_meanwhile_is_posted_again(github, host, pull):
-    host.comment(pull.number, "first")
+    host.comments.put(pull.number, "first")
     github.before("PATCH", pull.comments.clear)
-    host.comment(pull.number, "second")
-    assert host.own_comment(pull.number) == "second"
+    host.comments.put(pull.number, "second")
+    assert host.comments.own(pull.number) == "second"
 
 
 def test_a_server_with_no_user_endpoint_still_ends_with_one_comment(github, connect, pull):
     github.fail("GET /user", 404, "Not Found", times=99)
-    connect().comment(pull.number, "first")
-    connect().comment(pull.number, "second")
+    connect().comments.put(pull.number, "first")
+    connect().comments.put(pull.number, "second")
     assert [comment.body for comment in pull.comments] == [f"{MARKER}second"]
 
 
 def test_the_tokens_owner_can_quote_the_bot_and_give_commands(host, pull):
-    host.comment(pull.number, "report")
+    host.comments.put(pull.number, "report")
     pull.say("sync-user", f"> {MARKER}> report\n\nrun again")
-    host.comment(pull.number, "new report")
-    [theirs] = host.comments(pull.number)
+    host.comments.put(pull.number, "new report")
+    [theirs] = host.comments.others(pull.number)
     assert theirs.body.endswith("run again")
 
 
 def test_any_text_can_be_posted_and_no_token_is(github, host, pull):
-    host.comment(pull.number, f"caf\udce9 \0 {github.token} " + "x" * 70_000)
+    host.comments.put(pull.number, f"caf\udce9 \0 {github.token} " + "x" * 70_000)
     assert pull.comments[0].body.startswith(f"{MARKER}caf?  *** x")
     assert len(pull.comments[0].body) == 65_536

@@ -6,55 +6,55 @@ BLOCKED = Proposal("syncbot/main", "main", "main is blocked", "A conflict.", lab
 
 
 def test_one_issue_is_updated_in_place_and_clears_itself(github, hosted, connect, pull):
-    url = connect().raise_issue("main", BLOCKED)
+    url = connect().forge.issues.put("main", BLOCKED)
     for _ in range(2):
-        assert connect().raise_issue("main", replace(BLOCKED, body="Two conflicts.")) == url
+        assert connect().forge.issues.put("main", replace(BLOCKED, body="Two conflicts.")) == url
     [issue] = hosted.issues
     assert (issue.body, issue.labels) == ("<!-- syncbot:issue:main -->\nTwo conflicts.", ["conflict"])
     assert len(github.writes) == 3
-    connect().clear_issue("mai")
+    connect().forge.issues.clear("mai")
     assert issue.state == "open"
-    connect().clear_issue("main")
+    connect().forge.issues.clear("main")
     assert issue.state == "closed"
 
 
 def test_a_copy_by_someone_else_is_left_alone(hosted, host):
     copy = hosted.open_issue("Mine", "<!-- syncbot:issue:main -->\nA conflict.", author="outsider")
-    host.raise_issue("main", BLOCKED)
-    host.clear_issue("main")
+    host.forge.issues.put("main", BLOCKED)
+    host.forge.issues.clear("main")
     assert (copy.title, [issue.state for issue in hosted.issues]) == ("Mine", ["open", "closed"])
 
 
 def test_a_persons_closing_holds_until_there_is_news_but_ours_does_not(hosted, host):
-    host.raise_issue("main", BLOCKED)
-    host.clear_issue("main")
-    host.raise_issue("main", BLOCKED)
+    host.forge.issues.put("main", BLOCKED)
+    host.forge.issues.clear("main")
+    host.forge.issues.put("main", BLOCKED)
     hosted.issues[1].close()
-    host.raise_issue("main", BLOCKED)
+    host.forge.issues.put("main", BLOCKED)
     assert len(hosted.issues) == 2
-    host.raise_issue("main", replace(BLOCKED, body="Another conflict."))
+    host.forge.issues.put("main", replace(BLOCKED, body="Another conflict."))
     assert len(hosted.issues) == 3
 
 
 def test_a_lost_reply_never_doubles_it(github, hosted, host):
     github.lose_reply("POST .*/issues$")
-    host.raise_issue("main", BLOCKED)
+    host.forge.issues.put("main", BLOCKED)
     assert len(hosted.issues) == 1
 
 
 def test_two_runs_at_once_leave_one_open(github, hosted, connect):
-    github.before("POST .*/issues$", lambda: connect().raise_issue("main", BLOCKED))
-    connect().raise_issue("main", BLOCKED)
+    github.before("POST .*/issues$", lambda: connect().forge.issues.put("main", BLOCKED))
+    connect().forge.issues.put("main", BLOCKED)
     assert [issue.state for issue in hosted.issues] == ["open", "closed"]
 
 
 def test_a_fork_with_issues_off_gets_a_warning(hosted, host, warnings):
     hosted.has_issues = False
-    assert host.raise_issue("main", BLOCKED) is None
+    assert host.forge.issues.put("main", BLOCKED) is None
     assert "Turn them on" in warnings[0]
 
 
 def test_a_token_that_may_not_touch_issues_gets_a_warning(github, connect, warnings):
     host = connect(github.env_for(github.token_for("github-actions[bot]", writes=["pull-requests"])))
-    assert host.raise_issue("main", BLOCKED) is None
+    assert host.forge.issues.put("main", BLOCKED) is None
     assert "`issues: write`" in warnings[0]

@@ -54,43 +54,43 @@ def test_an_outsiders_head_can_be_fetched_from_the_fork(github, hosted, host, mi
 
 def test_a_merge_waits_for_required_checks_and_reviews(hosted, host, pull):
     hosted.protect(checks=["syncbot"], approvals=1)
-    seen = host.pull_request(pull.number)
-    assert host.merge(seen, seen.head, "merge") is None
+    seen = host.pulls.get(pull.number)
+    assert host.pulls.merge(seen, "merge") is None
     hosted.review(pull)
-    assert host.merge(seen, seen.head, "merge") is None
-    host.set_statuses(seen.head, [Status("syncbot", "success", "")])
-    assert host.merge(seen, seen.head, "merge") == hosted.tip()
+    assert host.pulls.merge(seen, "merge") is None
+    host.statuses.put(seen.head, [Status("syncbot", "success", "")])
+    assert host.pulls.merge(seen, "merge") == hosted.tip()
     assert hosted.contains(seen.head)
 
 
 def test_a_squash_keeps_its_message_and_survives_a_lost_reply(github, hosted, host, pull):
-    seen, message = host.pull_request(pull.number), "Add b\n\nSigned-off-by: A <a@example.invalid>"
+    seen, message = host.pulls.get(pull.number), "Add b\n\nSigned-off-by: A <a@example.invalid>"
     github.lose_reply("PUT")
-    assert host.merge(seen, seen.head, "squash", message) == hosted.tip()
+    assert host.pulls.merge(seen, "squash", message) == hosted.tip()
     assert hosted.git("log", "-1", "--format=%B") == message
-    assert host.merge(seen, seen.head, "squash", message) == hosted.tip()
+    assert host.pulls.merge(seen, "squash", message) == hosted.tip()
 
 
 @pytest.mark.parametrize("race", ["pushed", "closed"])
 def test_nothing_merges_after_a_race(github, hosted, host, pull, race):
-    seen, before = host.pull_request(pull.number), hosted.tip()
+    seen, before = host.pulls.get(pull.number), hosted.tip()
     github.before("PUT", pull.close if race == "closed" else lambda: hosted.commit({"c": "1"}, branch="topic"))
     with pytest.raises(Moved):
-        host.merge(seen, seen.head, "merge")
+        host.pulls.merge(seen, "merge")
     assert hosted.tip() == before
 
 
 def test_a_merge_is_asked_again_while_the_host_is_still_working_it_out(github, hosted, host, pull):
     github.fail("PUT", 405, "Please try again later", times=2)
-    assert host.merge(host.pull_request(pull.number), pull.head, "merge") == hosted.tip()
+    assert host.pulls.merge(host.pulls.get(pull.number), "merge") == hosted.tip()
 
 
 def test_a_forbidden_method_or_a_conflict_needs_a_person(hosted, host, pull):
     hosted.merge_methods = {"squash"}
     hosted.protect(checks=["other"])
-    seen = host.pull_request(pull.number)
+    seen = host.pulls.get(pull.number)
     with pytest.raises(NeedsPerson, match="Allow that kind of merge"):
-        host.merge(seen, seen.head, "merge")
+        host.pulls.merge(seen, "merge")
     hosted.commit({"b.py": "2"})
     with pytest.raises(NeedsPerson, match="not mergeable"):
-        host.merge(seen, seen.head, "squash")
+        host.pulls.merge(seen, "squash")

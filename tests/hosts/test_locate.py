@@ -5,11 +5,10 @@ import pytest
 
 from syncbot.errors import BadInput
 from syncbot.git.remote import Remote
-from syncbot.hosts.github.host import GitHub
+from syncbot.hosts.github.forge import GitHub
 from syncbot.hosts.github.server import Server
+from syncbot.hosts.host import Host
 from syncbot.hosts.locate import open_host, open_remote, remote_name
-from syncbot.hosts.plain import PlainGit
-from syncbot.model.pulls import Proposal
 from syncbot.process.secrets import redact
 
 # Nothing here makes a request.
@@ -29,8 +28,8 @@ ENV = {"GITHUB_SERVER_URL": "https://hub.invalid", "GITHUB_TOKEN": "ghp_testonly
 )
 def test_addresses_on_the_server_are_github(address, tmp_path):
     host = open_host(address, ENV, tmp_path)
-    assert isinstance(host, GitHub)
-    assert remote_name(host.remote, ENV) == host.slug == "acme/project"
+    assert isinstance(host.forge, GitHub)
+    assert remote_name(host.remote, ENV) == host.forge.slug == "acme/project"
     assert bool(host.remote.login) == ("git@" not in address)
 
 
@@ -46,7 +45,7 @@ def test_addresses_on_the_server_are_github(address, tmp_path):
     ],
 )
 def test_the_token_goes_nowhere_else(address, tmp_path):
-    assert isinstance(open_host(address, ENV, tmp_path), PlainGit)
+    assert open_host(address, ENV, tmp_path).forge is None
     remote = open_remote(address, ENV, tmp_path)
     assert remote.login is None
     assert remote_name(remote, ENV) == "project"
@@ -54,9 +53,9 @@ def test_the_token_goes_nowhere_else(address, tmp_path):
 
 def test_a_repository_at_that_path_wins_over_owner_and_name_but_a_plain_folder_does_not(tmp_path):
     (tmp_path / "acme/project").mkdir(parents=True)
-    assert open_host("acme/project", ENV, tmp_path).has_pull_requests
+    assert open_host("acme/project", ENV, tmp_path).forge
     (tmp_path / "acme/project/.git").mkdir()
-    assert open_host("acme/project", ENV, tmp_path) == PlainGit(Remote(str(tmp_path / "acme/project")))
+    assert open_host("acme/project", ENV, tmp_path) == Host(Remote(str(tmp_path / "acme/project")))
 
 
 @pytest.mark.parametrize("folder", ["project", "project.git"])
@@ -66,7 +65,7 @@ def test_the_server_may_be_a_folder(folder, tmp_path):
     host = open_host("acme/project", env, tmp_path)
     assert host.remote.url == (tmp_path / "hub/acme" / folder).as_uri()
     assert host.source_url("abc") is None
-    assert open_host(f"hub/acme/{folder}", env, tmp_path).slug == "acme/project"
+    assert open_host(f"hub/acme/{folder}", env, tmp_path).forge.slug == "acme/project"
 
 
 @pytest.mark.parametrize(
@@ -84,7 +83,7 @@ def test_either_variable_implies_the_other(url, api_url):
 def test_a_token_in_the_address_serves_the_api_and_stays_out_of_the_url(tmp_path):
     host = open_host("https://me:ghp_testonly_url@hub.invalid/acme/project", ENV | {"GITHUB_TOKEN": ""}, tmp_path)
     assert host.remote.url == "https://hub.invalid/acme/project"
-    assert host.api.credentials.token() == "ghp_testonly_url"
+    assert host.forge.api.credentials.token() == "ghp_testonly_url"
 
 
 def test_every_secret_is_concealed_on_a_plain_host_too(tmp_path):
@@ -112,10 +111,10 @@ def test_bad_input_names_its_cause(address, env, cause, tmp_path):
 
 def test_a_plain_host_has_no_pull_requests(fork, tmp_path):
     host = open_host(fork.url, ENV, tmp_path)
-    assert host.propose(Proposal("a", "main", "Title", "Body")) is None
-    assert host.open_pull_requests() == []
-    with pytest.raises(BadInput, match="not on GitHub, so it has no pull request 3"):
-        host.pull_request(3)
+    assert host.forge is None
+    assert host.latest_pull_request("a") is None
+    with pytest.raises(BadInput, match="not on GitHub, so it has no pull requests"):
+        host.pulls.get(3)
 
 
 def test_opening_a_host_does_not_import_pygithub():

@@ -8,8 +8,8 @@ from syncbot.model.pulls import Review
 
 
 def test_one_pull_request_is_updated_in_place(github, hosted, host, proposal):
-    first = host.propose(proposal)
-    second = host.propose(replace(proposal, body="<!-- ours -->\nThree commits.\n"))
+    first = host.pulls.propose(proposal)
+    second = host.pulls.propose(replace(proposal, body="<!-- ours -->\nThree commits.\n"))
     assert first.number == second.number == len(hosted.pulls) == 1
     assert host.latest_pull_request("syncbot/main").body == "<!-- ours -->\nThree commits."
     assert [request.method for request in github.writes] == ["POST", "PATCH"]
@@ -18,57 +18,57 @@ def test_one_pull_request_is_updated_in_place(github, hosted, host, proposal):
 def test_labels_and_people_are_set_once(github, hosted, host, proposal):
     hosted.teams.add("core")
     proposal = replace(proposal, labels=("sync",), assignees=("acme",), reviewers=("maintainer", "acme/core"))
-    host.propose(proposal)
+    host.pulls.propose(proposal)
     [pull] = hosted.pulls
     assert (pull.labels, pull.assignees, pull.reviewers, pull.teams) == (["sync"], ["acme"], ["maintainer"], ["core"])
     hosted.review(pull)
     github.requests.clear()
-    host.propose(proposal)
+    host.pulls.propose(proposal)
     assert github.writes == []
 
 
 def test_our_stale_label_goes_and_a_persons_stays(hosted, host, proposal):
-    host.propose(replace(proposal, labels=("needs: a/b",)))
+    host.pulls.propose(replace(proposal, labels=("needs: a/b",)))
     hosted.pulls[0].labels.append("urgent")
-    assert host.propose(replace(proposal, stale_labels=("needs: a/b", "absent"))).labels == ("urgent",)
+    assert host.pulls.propose(replace(proposal, stale_labels=("needs: a/b", "absent"))).labels == ("urgent",)
     assert hosted.pulls[0].labels == ["urgent"]
 
 
 def test_a_wrong_reviewer_is_a_warning_and_the_others_are_asked(hosted, host, proposal, warnings):
-    host.propose(replace(proposal, reviewers=("stranger", "sync-user", "maintainer")))
+    host.pulls.propose(replace(proposal, reviewers=("stranger", "sync-user", "maintainer")))
     assert hosted.pulls[0].reviewers == ["maintainer"]
     assert warnings == ["Could not ask stranger for a review on #1: Reviews may only be requested from collaborators."]
 
 
 def test_a_lost_reply_never_doubles_it(github, hosted, host, proposal):
     github.lose_reply("POST .*/pulls$")
-    assert host.propose(proposal).number == len(hosted.pulls) == len(github.writes) == 1
+    assert host.pulls.propose(proposal).number == len(hosted.pulls) == len(github.writes) == 1
 
 
 def test_two_runs_at_once_share_it(github, hosted, connect, proposal):
-    github.before("POST .*/pulls$", lambda: connect().propose(replace(proposal, title="Theirs")))
-    connect().propose(proposal)
+    github.before("POST .*/pulls$", lambda: connect().pulls.propose(replace(proposal, title="Theirs")))
+    connect().pulls.propose(proposal)
     assert [pull.title for pull in hosted.pulls] == ["Sync main"]
 
 
 def test_an_outsiders_branch_of_the_same_name_is_not_ours(github, hosted, host, proposal):
     theirs = hosted.open_pull("syncbot/main", source=github.fork(hosted, "outsider"))
     assert host.latest_pull_request("syncbot/main") is None
-    assert host.propose(proposal).number != theirs.number
-    seen = host.pull_request(theirs.number)
+    assert host.pulls.propose(proposal).number != theirs.number
+    seen = host.pulls.get(theirs.number)
     assert (seen.same_repository, seen.author, seen.head_remote) == (False, "outsider", theirs.source.url)
     theirs.source = None
-    assert host.pull_request(theirs.number).head_remote is None
+    assert host.pulls.get(theirs.number).head_remote is None
 
 
 def test_the_latest_is_the_open_one_or_else_the_newest(hosted, host, proposal):
-    host.close(host.propose(proposal).number)
+    host.pulls.close(host.pulls.propose(proposal).number)
     assert host.latest_pull_request("syncbot/main").state == "closed"
-    host.propose(proposal)
+    host.pulls.propose(proposal)
     hosted.git("update-ref", "refs/heads/main", "syncbot/main")
     latest = host.latest_pull_request("syncbot/main")
     assert (latest.number, latest.state) == (2, "merged")
-    host.close(latest.number)
+    host.pulls.close(latest.number)
     assert hosted.pulls[1].state == "merged"
 
 
@@ -78,18 +78,18 @@ def test_open_pull_requests_come_from_every_page_oldest_first(github, hosted, ho
         hosted.commit({"a": str(number)}, branch=f"topic-{number}")
         hosted.open_pull(f"topic-{number}")
     hosted.pulls[1].close()
-    assert [pull.number for pull in host.open_pull_requests()] == [1, 3, 4, 5]
+    assert [pull.number for pull in host.pulls.open()] == [1, 3, 4, 5]
 
 
 def test_a_number_that_is_no_pull_request_is_bad_input(host):
     with pytest.raises(BadInput, match="acme/project has no pull request 9"):
-        host.pull_request(9)
+        host.pulls.get(9)
 
 
 def test_a_workflow_that_may_not_open_pull_requests_is_told_the_setting(github, hosted, connect, proposal):
     hosted.actions_may_open_pulls = False
     with pytest.raises(Unavailable) as caught:
-        connect(github.env_for(github.actions_token)).propose(proposal)
+        connect(github.env_for(github.actions_token)).pulls.propose(proposal)
     assert caught.value.advice == advice.OPEN_PULL_REQUESTS
 
 
@@ -100,7 +100,10 @@ def test_a_reviewers_last_verdict_stands_with_the_commit_it_was_for(hosted, host
     hosted.review(pull, "b", "DISMISSED")
     newer = hosted.commit({"c": "1"}, branch="topic")
     hosted.review(pull, "c", "CHANGES_REQUESTED")
-    assert host.reviews(pull.number) == [Review("a", "approved", reviewed), Review("c", "changes-requested", newer)]
+    assert host.pulls.reviews(pull.number) == [
+        Review("a", "approved", reviewed),
+        Review("c", "changes-requested", newer),
+    ]
 
 
 def test_who_can_write(github, hosted, host, warnings):
@@ -115,5 +118,5 @@ def test_who_can_write(github, hosted, host, warnings):
 def test_retargeting_can_be_repeated(hosted, host, pull):
     hosted.commit({"c": "1"}, branch="release")
     for _ in range(2):
-        host.retarget(pull.number, "release")
+        host.pulls.retarget(pull.number, "release")
     assert pull.base == "release"

@@ -4,23 +4,23 @@ from syncbot.model.pulls import Status
 def test_only_what_changed_is_written(github, hosted, connect):
     github.page_size = 2
     statuses = [Status(f"syncbot/job {number}", "pending", "Waits 🕑" * 50) for number in range(5)]
-    connect().set_statuses(hosted.tip(), statuses)
-    connect().set_statuses(hosted.tip(), [*statuses[1:], Status("syncbot/job 0", "success", "")])
+    connect().statuses.put(hosted.tip(), statuses)
+    connect().statuses.put(hosted.tip(), [*statuses[1:], Status("syncbot/job 0", "success", "")])
     assert len(github.writes) == 6
     assert hosted.statuses(hosted.tip())["syncbot/job 0"].state == "success"
 
 
 def test_long_names_stay_apart(hosted, host):
-    host.set_statuses(hosted.tip(), [Status("x" * 300 + end, "success", "a\nb") for end in "12"])
+    host.statuses.put(hosted.tip(), [Status("x" * 300 + end, "success", "a\nb") for end in "12"])
     assert [status.description for status in hosted.statuses(hosted.tip()).values()] == ["a b", "a b"]
 
 
 def test_a_pass_does_not_cover_a_failure_that_differs_only_in_case(hosted, host):
-    host.set_statuses(hosted.tip(), [Status("Unit", "failure", ""), Status("unit", "success", "")])
+    host.statuses.put(hosted.tip(), [Status("Unit", "failure", ""), Status("unit", "success", "")])
     assert [status.state for status in hosted.statuses(hosted.tip()).values()] == ["failure"]
 
 
 def test_in_a_workflow_they_link_to_the_run(github, hosted, connect):
     host = connect(github.env | {"GITHUB_REPOSITORY": hosted.slug, "GITHUB_RUN_ID": "7"})
-    host.set_statuses(hosted.tip(), [Status("syncbot", "success", "")])
+    host.statuses.put(hosted.tip(), [Status("syncbot", "success", "")])
     assert hosted.statuses(hosted.tip())["syncbot"].target_url == f"{github.url}/acme/project/actions/runs/7"

@@ -7,7 +7,7 @@ from dataclasses import replace
 import jsonschema
 import pytest
 
-from syncbot.hosts.github.audit import Audit
+from syncbot.hosts.github.settings import GitHubSettings
 from syncbot.hosts.locate import open_host
 from syncbot.model.pulls import Proposal, Status
 from tests.support.github import rest
@@ -93,31 +93,31 @@ def use_every_verb(github, hosted, host):
 
     people = {"labels": ("sync",), "assignees": ("acme",), "reviewers": ("maintainer", "acme/core", "stranger")}
     proposal = Proposal("syncbot/main", "main", "Sync", "Text", **people)
-    assert host.api.login == "acme"
-    pull = host.propose(proposal)
-    host.propose(replace(proposal, body="More", labels=(), stale_labels=("sync",)))
+    assert host.forge.api.login == "acme"
+    pull = host.pulls.propose(proposal)
+    host.pulls.propose(replace(proposal, body="More", labels=(), stale_labels=("sync",)))
     github.before("POST .*/comments", lambda: hosted.pulls[-1].say("acme", "<!-- syncbot:comment -->\nAt once"))
-    host.comment(pull.number, "text")
+    host.comments.put(pull.number, "text")
     for state in "pending", "success":
-        host.set_statuses(pull.head, [Status("syncbot", state, "Text"), Status("syncbot/unit", state, "")])
-    host.raise_issue("main", proposal)
-    host.clear_issue("main")
-    host.parent(), host.open_pull_requests(), host.reviews(outside.number), host.can_write("maintainer")
-    host.recent_comments(), host.checks_pass(pull.number)
-    host.retarget(outside.number, "release")
-    host.close(outside.number)
-    host.merge(pull, pull.head, "squash", "Subject\n\nBody")
+        host.statuses.put(pull.head, [Status("syncbot", state, "Text"), Status("syncbot/unit", state, "")])
+    host.forge.issues.put("main", proposal)
+    host.forge.issues.clear("main")
+    host.forge.parent(), host.pulls.open(), host.pulls.reviews(outside.number), host.can_write("maintainer")
+    host.comments.recent(), host.pulls.checks_pass(pull.number)
+    host.pulls.retarget(outside.number, "release")
+    host.pulls.close(outside.number)
+    host.pulls.merge(pull, "squash", "Subject\n\nBody")
     host.latest_pull_request("syncbot/main")
-    audit = Audit(host)
-    audit.is_protected("main"), audit.workflow_states(), audit.actions_may_open_pull_requests()
-    audit.outsiders_need_approval()
+    settings = GitHubSettings(host.forge)
+    host.forge.is_protected("main"), settings.workflow_states(), settings.actions_may_open_pull_requests()
+    settings.outsiders_need_approval()
 
 
 def test_every_request_and_reply_fits(description, github, hosted, tmp_path):
     github.page_size = 1
     env = github.env_for(github.token_for("acme")) | {"GITHUB_REPOSITORY": hosted.slug, "GITHUB_RUN_ID": "1"}
     use_every_verb(github, hosted, open_host(hosted.slug, env, tmp_path))
-    open_host(hosted.slug, github.install_app().env, tmp_path).parent()
+    open_host(hosted.slug, github.install_app().env, tmp_path).forge.parent()
 
     faults = {f"{each.method} {each.path}: {fault}" for each in github.requests for fault in description.faults(each)}
     assert not faults, "\n".join(sorted(faults))

@@ -2,10 +2,15 @@
 
 import json
 import re
+import shutil
 from html.parser import HTMLParser
 
 import pytest
 from markdown_it import MarkdownIt
+
+from tests.support.bot import StagedBot
+
+pytestmark = pytest.mark.both_ways
 
 CONFIG = ".github/syncbot.yml"
 # None holds a slash, so each can be a file's name.
@@ -62,8 +67,19 @@ def bot(hosted_bot):
     return hosted_bot
 
 
-def run(bot, *arguments):
-    with bot.spawn(*arguments, *bot.options) as process:
+def run(bot, command, *arguments):
+    if not isinstance(bot, StagedBot):
+        return spawn(bot, command, *arguments, *bot.options)
+    shutil.rmtree(bot.out, ignore_errors=True)
+    code, planned = spawn(bot, "plan", *(["--land"] if command == "land" else arguments), *bot.options)
+    for job in bot.out.glob("stored/*.json"):
+        spawn(bot, "run-job", job.stem, "--out", bot.out)
+    last, published = spawn(bot, "publish", *bot.options)
+    return max(code, last), planned + published
+
+
+def spawn(bot, *arguments):
+    with bot.spawn(*arguments) as process:
         stdout, stderr = process.communicate(timeout=120)
     text = stdout + stderr
     assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f]", text)

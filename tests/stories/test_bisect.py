@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.both_ways
+
 
 def configure(bot, upstream, rule=""):
     bot.configure(f"""

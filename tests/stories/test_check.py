@@ -6,6 +6,8 @@ from tests.stories.test_sync import STRIP
 from tests.support import measured
 from tests.support.repos import git
 
+pytestmark = pytest.mark.both_ways
+
 CONFIG = ".github/syncbot.yml"
 
 
@@ -17,6 +19,7 @@ def checkout(fork, bot, tmp_path):
     return bot.cwd
 
 
+@pytest.mark.one_way("--base has no stages")
 def test_local_commits_are_checked_and_the_checkout_is_left_alone(checkout, bot):
     (checkout / "calc.py").write_text("not committed")
     before = {path: path.read_bytes() for path in checkout.rglob("*") if path.is_file()}
@@ -26,6 +29,7 @@ def test_local_commits_are_checked_and_the_checkout_is_left_alone(checkout, bot)
     assert {path: path.read_bytes() for path in checkout.rglob("*") if path.is_file()} == before
 
 
+@pytest.mark.one_way("--base has no stages")
 def test_the_targets_own_progress_is_not_blamed_on_a_branch(fork, checkout, bot):
     fork.commit({"untested.py": "a = 1\nb = 2\n"})
     git(checkout, "fetch")
@@ -33,6 +37,7 @@ def test_the_targets_own_progress_is_not_blamed_on_a_branch(fork, checkout, bot)
     assert (coverage["patch"]["lines"], coverage["head"]["lines"] - coverage["base"]["lines"]) == (2, 2)
 
 
+@pytest.mark.one_way("--base has no stages")
 def test_an_unknown_revision_is_bad_usage(checkout, bot):
     ran = bot.run("check", "--base", "nowhere")
     assert (ran.code, "'nowhere' is not a commit" in ran.stderr) == (2, True)
@@ -46,6 +51,7 @@ def test_a_change_cannot_rewrite_the_rules_that_check_it(fork, hosted, hosted_bo
     assert (ran.code, ran.check["passed"], hosted.statuses(pull.head)["syncbot"].state) == (1, False, "failure")
 
 
+@pytest.mark.one_way("--open-prs has no stages")
 def test_each_head_of_an_open_pull_request_is_checked_once(fork, hosted, hosted_bot, github):
     fork.commit({**measured.BASE, CONFIG: measured.JOB})
     fork.commit(measured.HALF_TESTED, branch="feature")
@@ -70,6 +76,7 @@ def test_a_conflicting_pull_request_names_its_files(fork, hosted, hosted_bot):
     assert "README.md" in pull.comments[0].body
 
 
+@pytest.mark.one_way("the stages run an outsider's code without approval, since they hold no token")
 def test_an_outsiders_code_runs_only_at_an_approved_commit(fork, github, hosted, hosted_bot, tmp_path):
     fork.commit({CONFIG: f"jobs: {{unit: {{run: echo ran >> {tmp_path}/runs}}}}"})
     theirs = github.fork(hosted, "outsider")
@@ -113,6 +120,7 @@ def test_a_codecov_file_can_keep_coverage_out_of_the_comment(fork, hosted, hoste
     assert hosted.statuses(pull.head)["syncbot/coverage/patch"].state == "failure"
 
 
+@pytest.mark.one_way("the stages run an outsider's code without approval, since they hold no token")
 def test_a_maintainer_who_opens_it_does_not_vouch_for_an_outsiders_branch(github, hosted, hosted_bot):
     theirs = github.fork(hosted, "outsider")
     theirs.commit({"a": "1"}, branch="feature")
@@ -144,6 +152,7 @@ def test_coverage_made_elsewhere_joins_the_comment_and_hides_no_failure(fork, ho
     assert all(words in comment.body for words in ("Checks failed", "\nkept\n", "Coverage passed"))
 
 
+@pytest.mark.one_way("--base has no stages")
 def test_a_first_config_is_used_even_where_the_base_has_a_codecov_file(fork, bot, tmp_path):
     fork.commit({"codecov.yml": "comment: false"})
     fork.commit({CONFIG: "jobs: {unit: {run: 'false'}}"})
@@ -151,8 +160,20 @@ def test_a_first_config_is_used_even_where_the_base_has_a_codecov_file(fork, bot
     assert bot.run("check", "--base", "HEAD~1").code == 1
 
 
+@pytest.mark.one_way("--open-prs has no stages")
 def test_a_plain_git_host_has_no_pull_requests_to_pass(bot):
     (bot.out).mkdir()
     (bot.out / "report.md").write_text("An earlier run passed.")
     ran = bot.check("--open-prs")
     assert (ran.code, "not on GitHub" in ran.json["error"]["message"], list(bot.out.iterdir())) == (2, True, [])
+
+
+def test_a_pull_request_that_runs_again_leaves_the_baseline_alone(fork, hosted, hosted_bot):
+    fork.commit({**measured.BASE, CONFIG: measured.JOB})
+    fork.commit(measured.HALF_TESTED, branch="feature")
+    pull = hosted.open_pull("feature")
+    hosted_bot.check("--pr", 1)
+    baseline = fork.git("rev-parse", f"refs/syncbot/results:trees/{fork.tree()}")
+    pull.say("maintainer", "/syncbot run")
+    assert [job["reused"] for job in hosted_bot.check("--pr", 1).check["jobs"]] == [False]
+    assert fork.git("rev-parse", f"refs/syncbot/results:trees/{fork.tree()}") == baseline

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.repos import Special
 
+pytestmark = pytest.mark.both_ways
+
 PIXEL = base64.b64encode(b"\x89PNG\r\n\x1a\n").decode()
 SIGNED = "\n\nSigned-off-by: Test Maintainer <maintainer@example.invalid>"
 

@@ -6,6 +6,8 @@ import pytest
 
 from syncbot.hosts.github import advice
 
+pytestmark = pytest.mark.both_ways
+
 
 @pytest.fixture
 def behind(upstream, hosted):
@@ -86,13 +88,13 @@ def test_a_repository_that_only_squashes_takes_squashed_syncs(upstream, hosted, 
 def test_a_workflow_that_may_not_open_pull_requests_is_told_the_setting(behind, github, hosted, hosted_bot):
     hosted.actions_may_open_pulls = False
     hosted_bot.env["GITHUB_TOKEN"] = github.actions_token
-    ran = hosted_bot.run("sync", *hosted_bot.options)
+    ran = hosted_bot.sync()
     assert (ran.code, advice.OPEN_PULL_REQUESTS in ran.text) == (4, True)
 
 
 def test_a_workflow_that_may_only_read_is_told_the_permission(behind, github, hosted_bot):
     hosted_bot.env["GITHUB_TOKEN"] = github.token_for("github-actions[bot]", writes=[])
-    ran = hosted_bot.run("sync", *hosted_bot.options)
+    ran = hosted_bot.sync()
     assert (ran.code, "contents: write" in ran.stdout) == (4, True)
 
 

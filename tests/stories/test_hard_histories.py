@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.rig import press
 
+pytestmark = pytest.mark.both_ways
+
 
 def configure(bot, upstream, rule):
     bot.configure(f"syncs: [{{upstream: {upstream.url}, {rule}}}]")
@@ -59,6 +61,7 @@ def test_releases_and_their_tags_are_followed_from_an_empty_cache(upstream, fork
         assert fork.refs()[f"refs/tags/v{version}"] == upstream.refs()[f"refs/tags/v{version}"]
 
 
+@pytest.mark.one_way("it starts the bot itself, in another locale")
 def test_replay_keeps_any_bytes_in_a_locale_that_is_not_utf8(upstream, fork, bot):
     configure(bot, upstream, "land: when-green, strategy: replay")
     upstream.commit({"caf\udce9 \u2603\n": b"\xff"}, "Snow \u2603")

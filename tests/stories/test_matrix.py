@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.sites import eventually, is_alive, local_hooks
 
+pytestmark = pytest.mark.both_ways
+
 PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q"
 
 
@@ -83,6 +85,7 @@ def test_a_landed_candidate_is_the_next_baseline_on_any_machine(upstream, fork, 
     assert sorted((tmp_path / "runs").read_text().split()) == sorted([base, first, second["head"]])
 
 
+@pytest.mark.one_way("--base has no stages")
 def test_two_runs_with_caches_of_their_own_take_turns_on_a_gpu(checkout, bot, tmp_path):
     checkout()
     bot.env["CUDA_VISIBLE_DEVICES"] = f"GPU-{uuid.uuid4()}"
@@ -96,6 +99,7 @@ def test_two_runs_with_caches_of_their_own_take_turns_on_a_gpu(checkout, bot, tm
 
 
 @pytest.mark.parametrize(("blow", "code"), [(signal.SIGTERM, 130), (signal.SIGKILL, -9)])
+@pytest.mark.one_way("--base has no stages")
 def test_no_job_outlives_syncbot_however_it_is_ended(checkout, bot, tmp_path, blow, code):
     checkout()
     pid = tmp_path / "pid"

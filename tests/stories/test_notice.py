@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.both_ways
+
 
 @pytest.fixture(autouse=True)
 def blocked(upstream, hosted):

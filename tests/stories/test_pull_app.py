@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.repos import Repo
 
+pytestmark = pytest.mark.both_ways
+
 PULL = ".github/pull.yml"
 
 
@@ -67,6 +69,7 @@ def test_it_can_extend_the_owners_shared_file(upstream, github, hosted, hosted_b
     assert hosted_bot.sync().sync["outcome"] == "landed"
 
 
+@pytest.mark.one_way("it only asks for the status")
 def test_it_can_be_given_with_config_and_our_own_file_wins_otherwise(upstream, hosted, hosted_bot):
     hosted.commit({PULL: rules("mergeMethod: hardreset"), ".github/syncbot.yml": "syncs: [{name: ours}]"})
     assert hosted_bot.status().sync["name"] == "ours"

@@ -5,6 +5,8 @@ import pytest
 from tests.stories.test_stages import plan_and_run, publish
 from tests.stories.test_sync import STRIP
 
+pytestmark = pytest.mark.both_ways
+
 
 @pytest.fixture(autouse=True)
 def hooks(fork):
@@ -17,10 +19,11 @@ def test_a_default_or_synced_branch_is_only_offered_them(fork, hosted, hosted_bo
     tip = fork.commit({"a.txt": "x\n"}, branch=branch)
     pull = hosted.open_pull(branch, base="other")
 
-    assert (hosted_bot.check("--open-prs").code, fork.tip(branch)) == (1, tip)
+    assert (hosted_bot.check("--pr", pull.number).code, fork.tip(branch)) == (1, tip)
     assert "+y" in pull.comments[0].body
 
 
+@pytest.mark.one_way("it drives the stages itself")
 def test_a_pull_request_that_was_merged_meanwhile_gets_none(fork, hosted, hosted_bot):
     tip = fork.commit({"a.txt": "x\n"}, branch="feature")
     pull = hosted.open_pull("feature")
@@ -31,6 +34,7 @@ def test_a_pull_request_that_was_merged_meanwhile_gets_none(fork, hosted, hosted
     assert fork.tip("feature") == tip
 
 
+@pytest.mark.one_way("--open-prs has no stages")
 def test_cron_pushes_them_to_another_fork_that_allows_it(github, hosted, hosted_bot):
     theirs = github.fork(hosted, "outsider")
     theirs.commit({"a.txt": "x\n"}, branch="feature")

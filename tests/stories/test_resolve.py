@@ -39,6 +39,7 @@ def settle(checkout, ran, path, text):
 
 
 @pytest.mark.parametrize("strategy", ["merge", "rebase", "squash", "replay"])
+@pytest.mark.both_ways
 def test_the_next_run_builds_on_the_resolution_and_does_not_ask_again(upstream, fork, bot, checkout, strategy):
     configure(bot, upstream, strategy)
     assert bot.sync().code == 3
@@ -59,6 +60,7 @@ def test_the_next_run_builds_on_the_resolution_and_does_not_ask_again(upstream, 
 
 
 @pytest.mark.parametrize("strategy", ["merge", "replay"])
+@pytest.mark.both_ways
 def test_a_resolution_is_not_asked_for_again_after_a_squash_that_left_no_trace(upstream, fork, bot, checkout, strategy):
     fork.commit({"early": "1\n", "late": "1\n"}, "Backport")
     configure(bot, upstream, strategy)
@@ -76,6 +78,7 @@ def test_a_resolution_is_not_asked_for_again_after_a_squash_that_left_no_trace(u
     assert [patch["fate"] for patch in ran.sync["patches"]] == ["intact", "upstreamed", "intact"]
 
 
+@pytest.mark.both_ways
 def test_a_resolution_that_drops_a_patch_fails_until_the_advised_command_is_run(upstream, fork, bot, checkout):
     configure(bot, upstream, land="when-green")
     before = fork.tip()
@@ -91,6 +94,7 @@ def test_a_resolution_that_drops_a_patch_fails_until_the_advised_command_is_run(
     assert (bot.sync().code, fork.read("v")) == (0, "version = 2\n")
 
 
+@pytest.mark.both_ways
 def test_a_conflict_between_the_sync_branch_and_the_target_is_resolved_the_same_way(upstream, fork, bot, checkout):
     upstream.git("update-ref", "refs/heads/main", "main~2")
     theirs = fork.commit({"notes": "on the sync branch\n"}, branch="syncbot/main")
@@ -155,6 +159,7 @@ def test_with_no_conflict_it_leaves_the_checkout_alone(upstream, bot, checkout):
 
 
 @pytest.mark.parametrize("strategy", ["merge", "replay"])
+@pytest.mark.both_ways
 def test_markers_that_were_committed_do_not_land(upstream, fork, bot, checkout, strategy):
     configure(bot, upstream, strategy)
     before, ran = fork.tip(), resolve(bot, "--json")

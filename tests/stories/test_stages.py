@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from syncbot.store.results import RESULTS_REF
 from tests.support import measured
 
 CONFIG = ".github/syncbot.yml"
@@ -147,3 +148,24 @@ def test_only_a_job_with_history_sees_ancestors_and_their_tags(upstream, fork, b
         plan_and_run(bot)
     ran = publish(bot) if staged else bot.sync()
     assert [job["outcome"] for job in ran.sync["jobs"]] == ["passed", "passed"]
+
+
+@pytest.mark.parametrize("files", [{"a": "1"}, {}], ids=["as the base", "as a head with the base's tree"])
+def test_a_pull_requests_run_folder_never_replaces_a_baseline(fork, hosted, hosted_bot, files):
+    bot = hosted_bot
+    fork.commit({CONFIG: measured.JOB, **measured.BASE})
+    [job] = plan_and_run(bot, "--baseline")
+    result = json.loads((bot.out / "jobs" / job["id"] / "result.json").read_text())
+    publish(bot)
+    [path] = [path for path in fork.files(RESULTS_REF) if path.startswith(f"trees/{fork.tree()}/")]
+    baseline = fork.read(path, RESULTS_REF)
+
+    fork.commit(files, branch="feature")
+    hosted.open_pull("feature")
+    bot.out = bot.home / "pull"
+    [job] = plan_and_run(bot, "--pr", 1, "--retest")
+    claim = bot.out / "jobs" / job["id"] / ("base/result.json" if files else "result.json")
+    claim.write_text(json.dumps(result | {"outcome": "failed"}))
+    publish(bot, "--pr", 1)
+
+    assert fork.read(path, RESULTS_REF) == baseline

@@ -7,7 +7,9 @@ import time
 import pytest
 
 from tests.support import measured
-from tests.support.repos import git
+from tests.support.repos import Special, git
+
+pytestmark = pytest.mark.both_ways
 
 STRIP = """
 repos:
@@ -115,6 +117,7 @@ def test_a_gpu_job_with_no_gpu_is_never_passed(upstream, fork, bot, choice, code
     assert (ran.code, fork.contains(news)) == (code, lands)
 
 
+@pytest.mark.one_way("the stages lack this option")
 def test_a_selection_of_jobs_never_lands(upstream, fork, bot):
     before = fork.tip()
     upstream.commit({"a": "1"})
@@ -123,6 +126,7 @@ def test_a_selection_of_jobs_never_lands(upstream, fork, bot):
     assert (ran.sync["outcome"], fork.tip()) == ("proposed", before)
 
 
+@pytest.mark.one_way("the stages lack this option")
 def test_status_and_a_dry_run_push_nothing(upstream, fork, bot, tmp_path):
     upstream.commit({"a": "1"})
     configure(bot, upstream, f"touch {tmp_path}/ran")
@@ -145,6 +149,7 @@ def test_to_stops_at_an_upstream_revision(upstream, fork, bot):
     assert bot.sync("--to", "nowhere").code == 2
 
 
+@pytest.mark.one_way("`plan` names a sync that it cannot look at, and `publish` only the rest")
 def test_an_unreachable_upstream_is_an_error_and_does_not_stop_other_syncs(upstream, fork, bot, tmp_path):
     upstream.commit({"a": "1"})
     bot.configure(f"syncs: [{{upstream: {tmp_path}/gone.git, name: gone}}, {{upstream: {upstream.url}}}]")
@@ -221,6 +226,7 @@ def test_bisect_takes_the_green_part_and_names_the_commit_after_it(upstream, for
     assert fork.contains(steps[3]) and not fork.contains(steps[4])
 
 
+@pytest.mark.one_way("it is about how one command is started, or what it prints")
 def test_it_works_from_a_shallow_dirty_checkout_and_leaves_it_alone(upstream, fork, bot, tmp_path):
     fork.commit({".github/syncbot.yml": f"syncs: [{{upstream: {upstream.url}, land: when-green}}]"})
     news = upstream.commit({"a": "1"})
@@ -235,6 +241,7 @@ def test_it_works_from_a_shallow_dirty_checkout_and_leaves_it_alone(upstream, fo
     assert {path: path.read_bytes() for path in checkout.rglob("*") if path.is_file()} == before
 
 
+@pytest.mark.one_way("it is about how one command is started, or what it prints")
 def test_quiet_prints_only_what_needs_a_person(upstream, fork, bot):
     upstream.commit({"a": "1"})
     configure(bot, upstream, "test ! -e broken")
@@ -264,6 +271,7 @@ def test_a_damaged_cache_is_mended(upstream, fork, bot, damage):
     assert (bot.sync().sync["outcome"], fork.read("a")) == ("landed", "2")
 
 
+@pytest.mark.one_way("it is about how one command is started, or what it prints")
 def test_an_overlapping_run_backs_off_and_an_interrupt_lands_nothing(upstream, fork, bot, tmp_path):
     before, started = fork.refs(), tmp_path / "started"
     upstream.commit({"a": "1"})
@@ -328,6 +336,7 @@ def test_a_sync_whose_jobs_were_all_skipped_says_so(upstream, bot):
     assert "Every job was skipped, so no test ran." in bot.report
 
 
+@pytest.mark.one_way("it is about how one command is started, or what it prints")
 def test_status_does_not_call_a_fork_behind_that_only_a_reset_would_change(upstream, fork, bot):
     fork.commit({"ours": "1"})
     bot.configure(f"syncs: [{{upstream: {upstream.url}, strategy: reset}}]")
@@ -335,3 +344,15 @@ def test_status_does_not_call_a_fork_behind_that_only_a_reset_would_change(upstr
     said = bot.run("status", *bot.options).stdout
 
     assert "a sync would still change it" in said and "Do so with" in said
+
+
+def test_a_hook_that_fails_stays_red_when_its_config_is_a_symlink(upstream, fork, bot):
+    failing = STRIP.replace("sed -i s/x/y/", "'false'")
+    upstream.commit({"a.txt": "1\n\n\n\n2\n"})
+    fork.git("fetch", upstream.path, "+main:main")
+    link = Special("120000", "tools/hooks.yaml")
+    before = fork.commit({".pre-commit-config.yaml": link, "tools/hooks.yaml": failing, "a.txt": "ours\n\n\n\n2\n"})
+    upstream.commit({"a.txt": "1\n\n\n\n3\n"})
+    configure(bot, upstream)
+
+    assert [(bot.sync().code, fork.tip()) for _ in range(2)] == [(1, before)] * 2

@@ -5,6 +5,9 @@ import base64
 import pytest
 
 from tests.support import measured
+from tests.support.bot import StagedBot
+
+pytestmark = pytest.mark.both_ways
 
 
 @pytest.fixture
@@ -43,7 +46,7 @@ def test_a_second_run_writes_nothing(upstream, fork, github, bot):
     bot.forget()
     assert bot.sync().sync["outcome"] == "proposed"
     assert (len(github.writes), fork.refs()) == (writes, refs)
-    assert len(github.requests) - requests <= 2
+    assert len(github.requests) - requests <= (3 if isinstance(bot, StagedBot) else 2)
 
 
 def test_a_landed_sync_shows_as_merged_with_its_coverage_diff(upstream, fork, hosted, github, bot):
@@ -166,3 +169,13 @@ def test_the_issue_clears_when_the_fork_is_reset_to_upstream(upstream, fork, hos
     assert bot.sync().code == 3
     fork.git("fetch", upstream.path, "+main:main")
     assert (bot.sync().code, [issue.state for issue in hosted.issues]) == (0, ["closed"])
+
+
+def test_a_command_to_run_again_is_answered_once(upstream, hosted, bot, tmp_path):
+    upstream.commit({"broken": "1"})
+    run = f"test ! -e broken || ! echo >> {tmp_path}/runs"
+    bot.configure(f"syncs: [{{upstream: upstream/project}}]\njobs: {{unit: {{run: '{run}'}}}}")
+    bot.sync()
+    hosted.pulls[0].say("maintainer", "/syncbot run")
+
+    assert [(bot.sync().code, len((tmp_path / "runs").read_text())) for _ in range(2)] == [(1, 2)] * 2

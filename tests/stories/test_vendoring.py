@@ -5,6 +5,8 @@ import pytest
 from tests.support.repos import Repo
 from tests.support.sites import local_hooks
 
+pytestmark = pytest.mark.both_ways
+
 REPLACE = "replace: [{before: flax, after: acme}]"
 
 

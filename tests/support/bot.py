@@ -14,6 +14,8 @@ from unittest import mock
 
 from syncbot.cli.main import run
 
+_MOST_ROUNDS = 10
+
 
 @dataclass(frozen=True)
 class Ran:
@@ -101,6 +103,58 @@ class Bot:
     def check(self, *arguments):
         return self.run("check", *arguments, *self.options, "--json")
 
+    def land(self, *arguments):
+        return self.run("land", *arguments, *self.options, "--json")
+
     @property
     def report(self):
         return (self.out / "report.md").read_text()
+
+
+class StagedBot(Bot):
+    """`sync`, `check --pr` and `land` through `plan`, `run-job` and `publish`, as the workflows run them.
+
+    Where the stages do one step a run, it runs them until they are done. Options that the stages lack run in one
+    process.
+    """
+
+    def sync(self, *arguments):
+        if {"--dry-run", "--job"} & set(arguments):
+            return super().sync(*arguments)
+        for _ in range(_MOST_ROUNDS):
+            ran = self.stages(arguments)
+            if not self._says("Bisecting, one step a run"):
+                return ran
+        raise AssertionError("the bisection does not end")
+
+    def check(self, *arguments):
+        if arguments[0] != "--pr" or {"--dry-run", "--job"} & set(arguments):
+            return super().check(*arguments)
+        return self.stages(arguments, arguments[:2])
+
+    def land(self, *arguments):
+        if arguments:
+            return super().land(*arguments)
+        code, stderr, checks = 0, "", {}
+        for _ in range(_MOST_ROUNDS):
+            ran = self.stages(["--land"])
+            code, stderr = max(code, ran.code), stderr + ran.stderr
+            for check in ran.json["checks"]:
+                if check["outcome"] != "waiting" or check["pull_request"] not in checks:
+                    checks[check["pull_request"]] = check
+            if not self._says("It waits for its turn"):
+                return Ran(code, json.dumps({"checks": list(checks.values())}), stderr)
+        raise AssertionError("the queue does not move")
+
+    def stages(self, for_plan, for_publish=()):
+        shutil.rmtree(self.out, ignore_errors=True)
+        planned = self.run("plan", *for_plan, *self.options, "--json")
+        if "matrix" not in planned.json:
+            return planned
+        for job in planned.json["matrix"]:
+            self.run("run-job", job["id"], "--out", self.out)
+        ran = self.run("publish", *for_publish, *self.options, "--json")
+        return Ran(max(planned.code, ran.code), ran.stdout, planned.stderr + ran.stderr)
+
+    def _says(self, words):
+        return (self.out / "report.md").exists() and words in self.report

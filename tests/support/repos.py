@@ -1,5 +1,6 @@
 """Real bare repositories that a test can tell a story with."""
 
+import contextlib
 import itertools
 import os
 import subprocess
@@ -93,6 +94,26 @@ class Repo:
 
     def contains(self, commit, branch="main"):
         return commit in self.git("rev-list", branch).split()
+
+    def branches(self):
+        """Names to tips, read from git's files: the GitHub double asks on every request, and a process costs more."""
+        loose = {
+            f"refs/heads/{file.relative_to(self.path / 'refs/heads')}": file
+            for file in (self.path / "refs/heads").rglob("*")
+            if file.suffix != ".lock"
+        }
+        tips = {}
+        for ref, file in loose.items():
+            with contextlib.suppress(OSError):
+                tips[ref] = file.read_text().strip()
+        packed = self.path / "packed-refs"
+        rows = (
+            (line.partition(" ") for line in packed.read_text(errors="surrogateescape").splitlines())
+            if packed.exists()
+            else ()
+        )
+        tips = {ref: tip for tip, _, ref in rows if ref.startswith("refs/heads/")} | tips
+        return {ref.removeprefix("refs/heads/"): tip for ref, tip in tips.items()}
 
     def refs(self):
         return dict(line.split() for line in self.git("for-each-ref", "--format=%(refname) %(objectname)").splitlines())

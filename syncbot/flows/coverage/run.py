@@ -120,7 +120,7 @@ class CoverageRun:
 
     @cached_property
     def pull(self) -> PullRequest | None:
-        return self.host.pull_request(self.request.pull) if self.request.pull and self.host else None
+        return self.host.pulls.get(self.request.pull) if self.request.pull and self.host else None
 
     @cached_property
     def results(self) -> Results:
@@ -184,6 +184,6 @@ class CoverageRun:
         assert self.host
         report = linked(self.host, self.repository, replace(report, pull_request=pull.url), pull.head, self.range.head)
         if self.settings.comment:
-            self.host.comment(pull.number, with_report(self.host.own_comment(pull.number), pull.head, report))
-        self.host.set_statuses(pull.head, diff.statuses)
+            self.host.comments.put(pull.number, with_report(self.host.comments.own(pull.number), pull.head, report))
+        self.host.statuses.put(pull.head, diff.statuses)
         return report

@@ -15,8 +15,9 @@ from syncbot.render.statuses import statuses
 
 def announce(host: Host, policy: Policy, report: Report, commit: CommitId, pull: PullRequest | None) -> None:
     if pull:
-        host.comment(pull.number, comment_text(policy, report, commit, host.own_comment(pull.number)))
-    host.set_statuses(commit, statuses(report))
+        host.comments.put(pull.number, comment_text(policy, report, commit, host.comments.own(pull.number)))
+    if host.forge:
+        host.statuses.put(commit, statuses(report))
 
 
 def comment_text(policy: Policy, report: Report, commit: CommitId, earlier: str | None) -> str:
@@ -27,18 +28,18 @@ def comment_text(policy: Policy, report: Report, commit: CommitId, earlier: str 
 
 def post_notice(host: Host, pull: PullRequest, title: str, text: str) -> bool:
     """Put a few words at the top of the comment. False if they are there already."""
-    earlier = host.own_comment(pull.number)
+    earlier = host.comments.own(pull.number)
     body = with_notice(earlier, pull.head, title, text)
     if is_new := body != earlier:
-        host.comment(pull.number, body)
+        host.comments.put(pull.number, body)
     return is_new
 
 
 def withdraw_stale(host: Host, pull: PullRequest) -> None:
     """Remove a result for an older head, so that it cannot pass for the current one."""
-    earlier = host.own_comment(pull.number)
+    earlier = host.comments.own(pull.number)
     if earlier is not None and not is_about(earlier, pull.head):
-        host.comment(pull.number, with_notice(None, pull.head, "No result yet", f"for `{pull.head[:8]}`."))
+        host.comments.put(pull.number, with_notice(None, pull.head, "No result yet", f"for `{pull.head[:8]}`."))
 
 
 def linked(host: Host, repository: Repository, report: Report, tip: CommitId, measured: CommitId) -> Report:

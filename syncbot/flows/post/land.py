@@ -1,11 +1,11 @@
 """Moving a branch to a tested commit, from the base that it was built on, or not at all."""
 
 from collections.abc import Mapping
-from typing import Literal
 
 from syncbot.errors import NeedsPerson, SyncbotError
 from syncbot.flows.session.project import Fork
 from syncbot.git.remote import Moved, Refused, Update
+from syncbot.hosts.pulls import MergeMethod
 from syncbot.model.history import Candidate, CommitId
 from syncbot.model.pulls import PullRequest
 
@@ -16,7 +16,7 @@ def land(
     candidate: Candidate,
     pull: PullRequest | None,
     backups: Mapping[str, CommitId] | None = None,
-    method: Literal["merge", "squash"] = "merge",
+    method: MergeMethod = "merge",
 ) -> bool:
     """Push, or merge `pull` through the host if the branch is protected. False while its required checks wait."""
     base, head = candidate.base, candidate.head
@@ -45,14 +45,14 @@ def merge_on_host(
     branch: str,
     candidate: Candidate,
     pull: PullRequest,
-    method: Literal["merge", "squash"],
+    method: MergeMethod,
     message: str | None,
 ) -> bool:
     # The host pins the head but not the base, so look at that just before, and at the tree just after.
     fork.refresh()
     if fork.listing.branch(branch) != candidate.base:
         raise _overtaken(branch)
-    merged = fork.host.merge(pull, pull.head, method, message)
+    merged = fork.host.pulls.merge(pull, method, message)
     if merged is None:
         return False
     fork.refresh()

@@ -28,9 +28,8 @@ def check_one_pull(fork: Fork, number: int, dry_run: bool) -> Report:
 
 def check_open_pulls(fork: Fork, dry_run: bool) -> list[Report]:
     """Check each one with a new head or a new command. One that goes wrong does not stop the rest."""
-    fork.require_pull_requests()
-    requests = fork.host.open_pull_requests()
-    recent = fork.host.recent_comments() if requests else {}
+    requests = fork.host.pulls.open()
+    recent = fork.host.comments.recent() if requests else {}
     reports = []
     for request in requests:
         if pull := _due(fork, request, recent):
@@ -68,7 +67,7 @@ def _due(fork: Fork, request: PullRequest, recent: Mapping[int, list[Comment]] |
         return None
     if request.same_repository:
         return pull
-    may_push = fork.host.pull_request(request.number).maintainer_can_modify
+    may_push = fork.host.pulls.get(request.number).maintainer_can_modify
     return replace(pull, request=replace(request, maintainer_can_modify=may_push))
 
 

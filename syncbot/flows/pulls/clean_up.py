@@ -27,7 +27,7 @@ def finish_clean_ups(fork: Fork) -> None:
         if not memo.landing:
             continue
         try:
-            request = fork.host.pull_request(number)
+            request = fork.host.pulls.get(number)
         except SyncbotError as error:
             fork.context.progress.warn(f"Cannot tell whether #{number} has landed. {error.message}")
             continue
@@ -42,11 +42,11 @@ def finish_clean_ups(fork: Fork) -> None:
 def _retire_branch(fork: Fork, landed: PullRequest, notes: list[str]) -> None:
     """The host closes pull requests whose base is deleted, so those move first."""
     branch = landed.head_branch
-    others = [request for request in fork.host.open_pull_requests() if request.number != landed.number]
+    others = [request for request in fork.host.pulls.open() if request.number != landed.number]
     for request in (request for request in others if request.base_branch == branch):
-        fork.host.retarget(request.number, landed.base_branch)
+        fork.host.pulls.retarget(request.number, landed.base_branch)
         notes.append(f"Pull request {request.number} now targets `{landed.base_branch}`.")
     is_used = any(request.same_repository and request.head_branch == branch for request in others)
     # Deleted before the host has noticed the merge, the branch would take the pull request down as closed.
-    if fork.policy.config.land.delete_branch and not is_used and fork.host.shows_as_merged(landed.number):
+    if fork.policy.config.land.delete_branch and not is_used and fork.host.pulls.shows_as_merged(landed.number):
         fork.push([Update(f"refs/heads/{branch}", landed.head, None)])

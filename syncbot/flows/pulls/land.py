@@ -27,7 +27,7 @@ _ATTEMPTS = 3
 def land_pulls(fork: Fork, number: int | None, source: Source) -> list[Report]:
     fork.with_repair(partial(finish_clean_ups, fork))
     reports = []
-    for request in [fork.host.pull_request(number)] if number else labelled(fork):
+    for request in [fork.host.pulls.get(number)] if number else labelled(fork):
         step = partial(_with_retries, fork, request.number, source, insist=number is not None)
         report = fork.reporting(draft_for(request), step)
         if number and report.outcome is Outcome.WAITING and request.state != "merged":
@@ -50,7 +50,7 @@ def _with_retries(opened: Fork, number: int, source: Source, insist: bool) -> Re
 
 
 def _take(fork: Fork, number: int, source: Source, insist: bool) -> Report:
-    request = _unstacked(fork, fork.host.pull_request(number))
+    request = _unstacked(fork, fork.host.pulls.get(number))
     fork, pull, change = take_turn(fork, request, insist)
     if isinstance(change, Hold):
         return _held(fork.host, pull, change)
@@ -64,7 +64,7 @@ def _take(fork: Fork, number: int, source: Source, insist: bool) -> Report:
     fork.results.note_pull(number, landing=request.head)
     report = publish_pull(fork, pull, evidence)
     # Tests take long. Any of this may have changed since.
-    now = fork.host.pull_request(number)
+    now = fork.host.pulls.get(number)
     if (now.head, now.base_branch) != (request.head, request.base_branch) or hold_on(fork, now):
         raise Moved(f"{pull.name} changed during the checks.", "Run again.")
     if any(problem.exit is Exit.FAILED for problem in report.problems):
@@ -123,5 +123,5 @@ def _unstacked(fork: Fork, request: PullRequest) -> PullRequest:
     below = stacked_on(fork, request) if request.state == "open" else None
     if below is None or below.state != "merged":
         return request
-    fork.host.retarget(request.number, below.base_branch)
+    fork.host.pulls.retarget(request.number, below.base_branch)
     return replace(request, base_branch=below.base_branch)

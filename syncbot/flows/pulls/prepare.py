@@ -19,7 +19,7 @@ from syncbot.model.sync import Blocker
 
 
 def open_pull(host: Host, number: int) -> PullRequest:
-    request = host.pull_request(number)
+    request = host.pulls.get(number)
     if request.state != "open":
         raise BadInput(f"Pull request {number} is {request.state}.", "Only open ones are checked.")
     return request
@@ -55,7 +55,7 @@ def merge_pull(fork: Fork, pull: Pull, earlier_base: CommitId | None = None) -> 
 
 def is_long_lived(fork: Fork, branch: str) -> bool:
     is_synced = any(rule.names_branch(branch) for rule in fork.policy.config.syncs)
-    return branch == fork.listing.default_branch or is_synced or fork.host.is_protected(branch)
+    return branch == fork.listing.default_branch or is_synced or bool(fork.host.required_forge().is_protected(branch))
 
 
 def _takes_fixes(fork: Fork, pull: Pull, base: CommitId) -> bool:

@@ -46,7 +46,7 @@ def _publish_verdict(fork: Fork, pull: Pull, report: Report, fixed: CommitId | N
     request = pull.request
     head = fixed or request.head
     try:
-        now = fork.host.pull_request(request.number)
+        now = fork.host.pulls.get(request.number)
         if now.head not in (head, request.head):
             withdraw_stale(fork.host, now)
             raise Moved(f"{pull.name} got a new commit during the checks, so this was not posted.", "Run again.")
@@ -72,7 +72,7 @@ def _with_coverage_from_elsewhere(fork: Fork, request: PullRequest, report: Repo
         return report
     problems = tuple(
         Problem(Exit.FAILED, f"{status.context} failed. {status.description}")
-        for status in fork.host.statuses(request.head)
+        for status in fork.host.statuses.standing(request.head).values()
         if status.context.startswith(f"{STATUS_CONTEXT}/") and status.state == "failure"
     )
     return replace(report, outcome=Outcome.FAILED, problems=problems) if problems else report
@@ -80,7 +80,7 @@ def _with_coverage_from_elsewhere(fork: Fork, request: PullRequest, report: Repo
 
 def _push_fixes(fork: Fork, request: PullRequest, fixed: CommitId) -> None:
     assert request.head_remote
-    if (state := fork.host.pull_request(request.number).state) != "open":
+    if (state := fork.host.pulls.get(request.number).state) != "open":
         raise Unavailable(f"The pull request was {state} during the checks.")
     update = Update(f"refs/heads/{request.head_branch}", request.head, fixed)
     if request.same_repository:

@@ -24,8 +24,7 @@ class Hold:
 
 def labelled(fork: Fork) -> list[PullRequest]:
     """Oldest first."""
-    fork.require_pull_requests()
-    return [request for request in fork.host.open_pull_requests() if _has_label(fork.policy, request)]
+    return [request for request in fork.host.pulls.open() if _has_label(fork.policy, request)]
 
 
 def take_turn(fork: Fork, request: PullRequest, insist: bool = False) -> tuple[Fork, Pull, Change | Blocker | Hold]:

@@ -52,7 +52,7 @@ def with_trust(host: Host, results: Results, request: PullRequest, newest_commen
 
 
 def maintainers_reviews(host: Host, request: PullRequest, must_know: bool = False) -> list[Review]:
-    others = (review for review in host.reviews(request.number) if review.author != request.author)
+    others = (review for review in host.pulls.reviews(request.number) if review.author != request.author)
     return [review for review in others if host.can_write(review.author, must_know)]
 
 

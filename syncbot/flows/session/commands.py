@@ -53,7 +53,7 @@ def read_commands(host: Host, comments: Sequence[Comment], acted_on: int, newest
 
 def commands_on(host: Host, results: Results, number: int, newest_comment: int | None = None) -> Commands:
     """Read a pull request's commands. Those after the comment `newest_comment` are left for a later run."""
-    return read_commands(host, host.comments(number), results.pull(number).command, newest_comment)
+    return read_commands(host, host.comments.others(number), results.pull(number).command, newest_comment)
 
 
 def with_commands(fork: Fork, commands: Commands) -> Fork:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from syncbot.config.matrix import select
-from syncbot.errors import BadInput, NeedsPerson, SyncbotError, Unavailable
+from syncbot.errors import NeedsPerson, SyncbotError, Unavailable
 from syncbot.flows.session.context import Context
 from syncbot.flows.session.policy import POLICY_PATHS, Policy, read_policy
 from syncbot.flows.session.pull_app import surroundings
@@ -93,13 +93,6 @@ class Fork(Project):
             return self.with_repair(step)
         except SyncbotError as error:
             return draft.ending_in(error)
-
-    def require_pull_requests(self) -> None:
-        if not self.host.has_pull_requests:
-            raise BadInput(
-                f"{self.host.remote.url} is not on GitHub, so it has no pull requests.",
-                "For GitHub Enterprise, set GITHUB_SERVER_URL.",
-            )
 
 
 def open_fork_host(context: Context) -> Host:

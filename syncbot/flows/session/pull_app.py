@@ -17,7 +17,7 @@ def surroundings(context: Context, host: Host, listing: Listing) -> Surroundings
         branches={ref.removeprefix("refs/heads/") for ref in listing.refs if ref.startswith("refs/heads/")},
         default_branch=listing.default_branch,
         # A fork that is no ancestor of ours is taken to have kept the same name.
-        relative=lambda owner: host.relative(owner) or beside(host.remote, owner, None),
+        relative=lambda owner: (host.forge and host.forge.relative(owner)) or beside(host.remote, owner, None),
         read=partial(_read, context, host),
     )
 

@@ -50,14 +50,15 @@ def find_syncs(fork: Fork, names: Sequence[str]) -> list[Sync | Report]:
     found: list[Sync | Report] = []
     others = []
     for rule in fork.policy.config.syncs:
-        name = rule.name or rule.branch or fork.listing.default_branch or "sync"
-        if names and name not in names and not _names_depend_on_upstream(rule):
+        # An empty fork has no default branch, and takes its name from upstream's.
+        name = rule.name or rule.branch or fork.listing.default_branch
+        if name and names and name not in names and not _names_depend_on_upstream(rule):
             others.append(name)
             continue
         try:
             found += _expand(fork, rule)
         except SyncbotError as error:
-            found.append(unstarted(name).ending_in(error))
+            found.append(unstarted(name or "sync").ending_in(error))
     _check_clashes([sync for sync in found if isinstance(sync, Sync)])
     _check_wanted(found, others, names)
     return [sync for sync in found if not names or sync.name in names or isinstance(sync, Report)]
@@ -73,7 +74,7 @@ def _names_depend_on_upstream(rule: SyncRule) -> bool:
 
 
 def _expand(fork: Fork, rule: SyncRule) -> list[Sync]:
-    address = rule.upstream or fork.host.parent()
+    address = rule.upstream or (fork.host.forge and fork.host.forge.parent())
     if not address:
         raise BadInput("This fork has no known parent.", "Name its `upstream` in the config.")
     remote = open_remote(address, fork.context.environ, fork.context.cwd)

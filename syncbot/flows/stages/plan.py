@@ -1,7 +1,8 @@
 """`syncbot plan`: prepare, run the hooks, and list the jobs that still have to run."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 
 from syncbot.errors import BadInput
 from syncbot.flows.change import Change
@@ -10,7 +11,7 @@ from syncbot.flows.check.live import Runner
 from syncbot.flows.evidence import JobRuns, hooks_folder, job_id
 from syncbot.flows.pulls.prepare import examine_pull, open_pull
 from syncbot.flows.pulls.queue import labelled, take_turn
-from syncbot.flows.pulls.trust import Trust, for_pull, with_trust
+from syncbot.flows.pulls.trust import Trust, draft_for, for_pull, with_trust
 from syncbot.flows.session.project import Fork, Project
 from syncbot.flows.session.syncs import Sync
 from syncbot.flows.stages.plan_file import SOURCE, Plan, PlanItem, StoredRuns, is_withheld, runner_labels, write_plan
@@ -21,6 +22,7 @@ from syncbot.formats.documents import hooks_to_json
 from syncbot.formats.results import result_to_json
 from syncbot.model.history import CommitId
 from syncbot.model.jobs import HookRun
+from syncbot.model.pulls import PullRequest
 from syncbot.model.report import Outcome, Report
 
 
@@ -74,7 +76,7 @@ class Planner:
     def add_pull(self, number: int, if_asked: bool) -> None:
         """With `if_asked`, a comment has started this run, and it goes on only if a maintainer gave a command."""
         fork = self._fork
-        request = fork.host.pull_request(number) if if_asked else open_pull(fork.host, number)
+        request = fork.host.pulls.get(number) if if_asked else open_pull(fork.host, number)
         if request.is_sync:
             fork.context.progress.say(f"#{number} is a sync, which the sync's next run checks.")
             return
@@ -87,9 +89,10 @@ class Planner:
         examine_pull(for_pull(fork, pull), pull, lister, may_run)
         self._add(PlanItem("pull", str(number), request.head, lister.change, pull.commands.newest), lister.listed)
 
-    def add_landing(self) -> None:
+    def add_landing(self) -> list[Report]:
         """Plan only the first in the queue that can be merged, since the next has to be tested on top of it."""
-        for request in labelled(self._fork):
+
+        def step(request: PullRequest) -> Report:
             fork, pull, change = take_turn(self._fork, request)
             lister = JobLister()
             if isinstance(change, Change):
@@ -97,8 +100,15 @@ class Planner:
             item = PlanItem("land", str(request.number), request.head, lister.change, pull.commands.newest)
             self._add(item, lister.listed)
             # One that could not land last time must not hold up the rest.
-            if item.change and fork.results.pull(request.number).waiting != request.head:
-                return
+            is_next = item.change and fork.results.pull(request.number).waiting != request.head
+            return replace(pull.draft, outcome=Outcome.BEHIND if is_next else Outcome.WAITING)
+
+        reports = []
+        for request in labelled(self._fork):
+            reports.append(self._fork.reporting(draft_for(request), partial(step, request)))
+            if reports[-1].outcome is Outcome.BEHIND:
+                break
+        return reports
 
     def add_baseline(self) -> None:
         fork = self._fork

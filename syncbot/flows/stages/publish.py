@@ -60,7 +60,7 @@ def _sync(fork: Fork, sync: Sync, item: PlanItem, to: str | None) -> Report:
 def _pull(fork: Fork, item: PlanItem) -> Report:
     if not (item.name.isascii() and item.name.isdigit() and len(item.name) < 10):
         raise BadInput("The run folder names no pull request by its number.")
-    request = fork.host.pull_request(int(item.name))
+    request = fork.host.pulls.get(int(item.name))
     if request.is_sync:
         raise BadInput(f"Pull request {request.number} is a sync, for which only the sync's own run speaks.")
     if request.head != item.pinned:

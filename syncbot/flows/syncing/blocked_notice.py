@@ -10,11 +10,13 @@ from syncbot.model.pulls import Proposal
 
 def raise_notice(fork: Fork, name: str, notice: Proposal) -> str | None:
     """Its URL, if the host has anywhere to put it."""
-    if url := fork.host.raise_issue(name, notice):
+    if not fork.host.forge:
+        return None
+    if url := fork.host.forge.issues.put(name, notice):
         _withdraw_pull(fork, name)
         return url
     branch, base = _branch(name), fork.listing.branch(notice.base_branch)
-    if not (fork.host.has_pull_requests and base):
+    if not base:
         return None
     fork.fetch_branches(notice.base_branch, branch)
     tip = fork.listing.branch(branch)
@@ -24,13 +26,13 @@ def raise_notice(fork: Fork, name: str, notice: Proposal) -> str | None:
     elif (closed := fork.host.latest_pull_request(branch)) and (closed.state, closed.body) == ("closed", notice.body):
         # Ours loses its branch when we close it, so a person closed this one, and has read these words.
         return closed.url
-    pull = fork.host.propose(replace(notice, branch=branch))
-    return pull.url if pull else None
+    return fork.host.pulls.propose(replace(notice, branch=branch)).url
 
 
 def clear_notice(fork: Fork, name: str) -> None:
-    fork.host.clear_issue(name)
-    _withdraw_pull(fork, name)
+    if fork.host.forge:
+        fork.host.forge.issues.clear(name)
+        _withdraw_pull(fork, name)
 
 
 def _withdraw_pull(fork: Fork, name: str) -> None:
@@ -42,7 +44,7 @@ def _withdraw_pull(fork: Fork, name: str) -> None:
         # Someone has made it their own.
         return
     if pull := fork.host.latest_pull_request(branch):
-        fork.host.close(pull.number)
+        fork.host.pulls.close(pull.number)
     fork.push([Update(f"refs/heads/{branch}", tip, None)])
 
 

@@ -10,12 +10,12 @@ from syncbot.git.remote import Listing
 from syncbot.model.names import digest
 from syncbot.model.report import Outcome, Report
 from syncbot.model.sync import Advance
-from syncbot.store.results import Position, Results
+from syncbot.store.results import Results, SyncMemo
 
 
-def last_position(results: Results, sync: Sync) -> Position:
+def last_position(results: Results, sync: Sync) -> SyncMemo:
     position, upstream = results.state.syncs.get(sync.name), _upstream_digest(sync)
-    return position if position and position.upstream == upstream else Position(upstream)
+    return position if position and position.upstream == upstream else SyncMemo(upstream)
 
 
 def update_position(results: Results, sync: Sync, **changes: Any) -> None:
@@ -30,7 +30,7 @@ def idle_report(fork: Fork, sync: Sync, to: str | None = None) -> Report | None:
 
 
 def note_idle(results: Results, listing: Listing, sync: Sync, advance: Advance) -> None:
-    position = Position(_upstream_digest(sync), sync.target.upstream_tip, _inputs_digest(listing, sync), advance)
+    position = SyncMemo(_upstream_digest(sync), sync.target.upstream_tip, _inputs_digest(listing, sync), advance)
     results.set_position(sync.name, replace(position, proposed=last_position(results, sync).proposed))
 
 

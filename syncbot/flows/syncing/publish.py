@@ -76,11 +76,11 @@ def _without_candidate(fork: Fork, sync: Sync, report: Report) -> Report:
         if tip := fork.listing.branch(sync.target.branch):
             fork.results.mark_baseline(fork.repository.tree_of(tip), tip)
         if pull and pull.state == "open":
-            fork.host.close(pull.number)
+            fork.host.pulls.close(pull.number)
     elif report.outcome is Outcome.BLOCKED and report.blocker and pull and pull.state == "open":
         update_position(fork.results, sync, published="")
         post_notice(fork.host, pull, "Out of date, and the sync is blocked.", report.blocker.message)
-        fork.host.set_statuses(pull.head, [Status("syncbot", "failure", report.blocker.message)])
+        fork.host.statuses.put(pull.head, [Status("syncbot", "failure", report.blocker.message)])
     return _notify(fork, sync, report)
 
 
@@ -112,11 +112,11 @@ def _tell_host(fork: Fork, sync: Sync, report: Report, known: PullRequest | None
     comment = comment_text(fork.policy, report, head, None)
     told = digest([asdict(proposal), comment, [asdict(status) for status in statuses(report)]])
     is_told = known and known.state == "open" and last_position(fork.results, sync).published == told
-    if known and is_told and fork.host.has_comment(known.number):
+    if known and is_told and fork.host.comments.any_marked(known.number):
         return _numbered(report, known), known
-    if fork.host.has_pull_requests and _has_landed_meanwhile(fork, sync, report):
+    if fork.host.forge and _has_landed_meanwhile(fork, sync, report):
         raise Moved(f"Someone else has landed this sync on {sync.target.branch} meanwhile.", "Run again to confirm it.")
-    pull = fork.host.propose(proposal) if base else None
+    pull = fork.host.pulls.propose(proposal) if base and fork.host.forge else None
     announce(fork.host, fork.policy, _numbered(report, pull), head, pull)
     clear_notice(fork, sync.name)
     if pull:
@@ -140,9 +140,9 @@ def _numbered(report: Report, pull: PullRequest | None) -> Report:
 
 def _land(fork: Fork, sync: Sync, prepared: Prepared, report: Report, pull: PullRequest | None) -> Report:
     assert report.candidate
-    if pull and fork.host.pull_request(pull.number).state == "closed":
+    if pull and fork.host.pulls.get(pull.number).state == "closed":
         return replace(report, outcome=Outcome.BEHIND, next_step="Its pull request was closed, so it did not land.")
-    if pull and sync.rule.pull_request.wait_for_checks and not fork.host.checks_pass(pull.number):
+    if pull and sync.rule.pull_request.wait_for_checks and not fork.host.pulls.checks_pass(pull.number):
         return replace(report, next_step="It waits for the pull request's other checks. A later run lands it.")
     # The host's merge button adds a commit, which would take these strategies' branch off upstream's history.
     by_push_only = sync.rule.strategy in ("fast-forward", "reset")
@@ -152,8 +152,8 @@ def _land(fork: Fork, sync: Sync, prepared: Prepared, report: Report, pull: Pull
     try:
         has_landed = land(fork, sync.target.branch, report.candidate, through, prepared.backups, method)
     except Moved:
-        if pull and _has_landed_meanwhile(fork, sync, report) and not fork.host.shows_as_merged(pull.number):
-            fork.host.close(pull.number)
+        if pull and _has_landed_meanwhile(fork, sync, report) and not fork.host.pulls.shows_as_merged(pull.number):
+            fork.host.pulls.close(pull.number)
         raise
     if not has_landed:
         return replace(report, next_step="It waits for the branch's required checks. A later run lands it.")

@@ -2,6 +2,8 @@
 
 import re
 
+from syncbot.hosts.rest import ApiDialect
+
 NO_TOKEN = "Set GITHUB_TOKEN, or SYNCBOT_APP_ID and SYNCBOT_APP_PRIVATE_KEY for a GitHub App."
 BAD_TOKEN = "The token is wrong, revoked or expired. Put a new one in GITHUB_TOKEN."
 WORKFLOW_FILES = (
@@ -65,6 +67,8 @@ def for_reply(status: int, words: str, path: str, signed_in: bool) -> str:
         return NO_TOKEN
     if status == 401:
         return BAD_TOKEN
+    if status in (404, 410) and _permission_for(path) == "issues":
+        return ISSUES_OFF
     if status == 403:
         return permission(_permission_for(path))
     return "Check the name, and that the token may see this repository." if status == 404 else ""
@@ -81,3 +85,6 @@ def _permission_for(path: str) -> str:
 
 def _match(text: str, table: tuple[tuple[str, str], ...]) -> str | None:
     return next((advice for pattern, advice in table if re.search(pattern, text, re.IGNORECASE)), None)
+
+
+GITHUB = ApiDialect("GitHub", "application/vnd.github+json", "GITHUB_API_URL", "GITHUB_TOKEN", for_reply)

@@ -9,8 +9,9 @@ from datetime import datetime
 from pathlib import Path
 
 from syncbot.errors import BadInput, Unavailable
-from syncbot.hosts.github.api import Api, Credentials, Rejected
+from syncbot.hosts.github.advice import GITHUB
 from syncbot.hosts.github.server import Server
+from syncbot.hosts.rest import Api, Credentials, Rejected
 from syncbot.process.secrets import conceal
 
 TOKEN_VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN")
@@ -90,7 +91,7 @@ class Token:
 class App:
     def __init__(self, api_url: str, app_id: str, key: str, now: Callable[[], float] = time.time) -> None:
         self.fork: str | None = None
-        self._api = Api(api_url, _Signature(app_id, key))
+        self._api = Api(GITHUB, api_url, _Signature(app_id, key))
         self._now = now
         self._lock = threading.Lock()
         self._installation: dict[str, object] = {}

@@ -1,76 +1,65 @@
-"""The one issue that says a sync is stuck."""
+"""GitHub's requests for issues, and for the labels and people of issues and pull requests alike."""
 
-import itertools
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import quote
 
-from syncbot.hosts.github import advice
-from syncbot.hosts.github.api import Api, Json, Rejected
-from syncbot.hosts.github.text import TITLE_LIMIT, Marker, body_of, fit_line, learn_login
-from syncbot.hosts.github.triage import Triage
-from syncbot.model.pulls import Proposal
+from syncbot.hosts.github.replies import author_of, body_of, is_by_app, labels_of, logins
+from syncbot.hosts.issues import Issues
+from syncbot.hosts.rest import Json, Rejected
+from syncbot.hosts.triage import Triage
+from syncbot.model.pulls import Issue
 
-# Issues are off, or are not this token's to touch. The caller has other ways to speak.
-_OUT_OF_REACH = (403, 404, 410)
-_RECENTLY_CLOSED = 100
+_MOST_ASSIGNEES = 10
 
 
 @dataclass(frozen=True)
-class Issues:
-    api: Api
+class GitHubIssues(Issues):
     repo: str
 
-    def put(self, key: str, proposal: Proposal) -> str | None:
-        marker = Marker(f"issue:{key}")
-        wanted = {"title": fit_line(proposal.title, TITLE_LIMIT), "body": marker.on(proposal.body)}
+    def _list(self, state: Literal["open", "closed"]) -> Iterable[Issue]:
+        order = {"sort": "updated"} if state == "closed" else {}
+        listed = self.api.pages(f"{self.repo}/issues", state=state, **order)
+        return (_read(item) for item in listed if not item.get("pull_request") and item.get("state", state) == state)
+
+    def _create(self, title: str, body: str, find: Callable[[], Issue | None]) -> Issue:
+        return self.api.send_once("POST", f"{self.repo}/issues", {"title": title, "body": body}, _read, find)
+
+    def _edit(self, issue: Issue, **changes: str) -> None:
+        self.api.send("PATCH", f"{self.repo}/issues/{issue.number}", changes)
+
+
+@dataclass(frozen=True)
+class GitHubTriage(Triage):
+    repo: str
+
+    def _add_labels(self, number: int, labels: list[str]) -> None:
+        self.api.send("POST", f"{self.repo}/issues/{number}/labels", {"labels": labels})
+
+    def _remove_label(self, number: int, label: str) -> None:
         try:
-            ours = self._open(marker)
-            if not ours and (dismissed := self._dismissed(marker, wanted["body"])):
-                return dismissed.get("html_url")
-            issue, *doubles = ours or self._create(marker, wanted)
-            if (issue.get("title"), body_of(issue)) != (wanted["title"], wanted["body"]):
-                self.api.send("PATCH", f"{self.repo}/issues/{issue['number']}", wanted)
+            self.api.send("DELETE", f"{self.repo}/issues/{number}/labels/{quote(label, safe='')}")
         except Rejected as error:
-            if error.status not in _OUT_OF_REACH:
+            if error.status != 404:
                 raise
-            remedy = error.advice if error.status == 403 else advice.ISSUES_OFF
-            self.api.warn(f"Could not open an issue for '{wanted['title']}'. {remedy}")
-            return None
-        for double in doubles:
-            self._close(marker, double)
-        Triage(self.api, self.repo).apply(issue, proposal)
-        return issue.get("html_url")
 
-    def clear(self, key: str) -> None:
-        marker = Marker(f"issue:{key}")
-        try:
-            ours = self._open(marker)
-        except Rejected as error:
-            if error.status not in _OUT_OF_REACH:
-                raise
-            return
-        for issue in ours:
-            self._close(marker, issue)
+    def _assign(self, number: int, logins: list[str]) -> None:
+        self.api.send("POST", f"{self.repo}/issues/{number}/assignees", {"assignees": logins[:_MOST_ASSIGNEES]})
 
-    def _create(self, marker: Marker, wanted: Json) -> list[Json]:
-        """The new issue, along with any that another run opened at the same moment."""
-        created = self.api.send("POST", f"{self.repo}/issues", wanted, lambda: next(iter(self._open(marker)), None))
-        learn_login(self.api, created)
-        return self._open(marker) or [created]
+    def _ask_for_review(self, number: int, name: str, is_team: bool) -> None:
+        key = "team_reviewers" if is_team else "reviewers"
+        self.api.send("POST", f"{self.repo}/pulls/{number}/requested_reviewers", {key: [name]})
 
-    def _close(self, marker: Marker, issue: Json) -> None:
-        # Without its marker, it is not taken for one that a person closed.
-        self.api.send("PATCH", f"{self.repo}/issues/{issue['number']}", {"state": "closed", "body": marker.off(issue)})
 
-    def _open(self, marker: Marker) -> list[Json]:
-        listed = self.api.pages(f"{self.repo}/issues", state="open")
-        ours = {issue["number"]: issue for issue in listed if self._is_ours(marker, issue, "open")}
-        return [ours[number] for number in sorted(ours)]
-
-    def _dismissed(self, marker: Marker, body: str) -> Json | None:
-        """A person closed an issue with these very words, and does not want to read them again."""
-        listed = self.api.pages(f"{self.repo}/issues", state="closed", sort="updated")
-        recent = itertools.islice(listed, _RECENTLY_CLOSED)
-        return next((item for item in recent if body_of(item) == body and self._is_ours(marker, item, "closed")), None)
-
-    def _is_ours(self, marker: Marker, issue: Json, state: str) -> bool:
-        return not issue.get("pull_request") and issue.get("state", state) == state and marker.is_ours(issue, self.api)
+def _read(issue: Json) -> Issue:
+    return Issue(
+        number=issue["number"],
+        url=issue.get("html_url"),
+        title=issue.get("title") or "",
+        body=body_of(issue),
+        author=author_of(issue),
+        by_app=is_by_app(issue),
+        labels=labels_of(issue),
+        assignees=logins(issue.get("assignees")),
+    )

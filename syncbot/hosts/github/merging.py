@@ -5,24 +5,15 @@ import re
 from syncbot.errors import NeedsPerson, Unavailable
 from syncbot.git.remote import Moved
 from syncbot.hosts.github import advice
-from syncbot.hosts.github.api import Api, Json, Rejected
-from syncbot.hosts.github.pulls import is_merged
-from syncbot.hosts.github.text import BODY_LIMIT, fit
+from syncbot.hosts.github.replies import is_merged
+from syncbot.hosts.rest import Api, Json, Rejected
+from syncbot.hosts.text import BODY_LIMIT, fit
 from syncbot.model.history import CommitId
 
 _WAITING = re.compile(r"status check|review|approv|conversation|deployment", re.IGNORECASE)
 
 
-def checks_pass(api: Api, path: str) -> bool:
-    for attempt in range(api.patience.attempts):
-        # This is the one summary that covers check runs as well as statuses.
-        if (state := api.get(path).get("mergeable_state")) != "unknown":
-            return state not in ("unstable", "blocked", "draft")
-        api.patience.sleep(api.patience.first_pause * 2**attempt)
-    return False
-
-
-def merge(api: Api, path: str, head: CommitId, method: str, message: str | None) -> CommitId | None:
+def press_merge(api: Api, path: str, head: CommitId, method: str, message: str | None) -> CommitId | None:
     body = {"sha": head, "merge_method": method}
     if message:
         title, _, rest = fit(message, BODY_LIMIT).partition("\n")
@@ -31,9 +22,10 @@ def merge(api: Api, path: str, head: CommitId, method: str, message: str | None)
     def merged() -> Json | None:
         return _as_merged(api.get(path), head)
 
-    for attempt in range(api.patience.attempts):
+    # For some seconds after a push, GitHub is still working out whether the head can merge.
+    for _ in api.retry.polls():
         try:
-            return _new_tip(api, path, api.send("PUT", f"{path}/merge", body, merged))
+            return _new_tip(api, path, api.send_once("PUT", f"{path}/merge", body, dict, merged))
         except Rejected as error:
             if error.status not in (405, 409, 422):
                 raise
@@ -43,8 +35,6 @@ def merge(api: Api, path: str, head: CommitId, method: str, message: str | None)
             return _new_tip(api, path, earlier)
         if _waits(pull, head, refusal):
             return None
-        # For some seconds after a push, GitHub is still working out whether the head can merge.
-        api.patience.sleep(api.patience.first_pause * 2**attempt)
     raise Moved(f"GitHub is not ready to merge pull request {pull['number']}: {refusal.words}", "Run again.")
 
 

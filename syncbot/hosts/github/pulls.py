@@ -1,25 +1,28 @@
-"""Reading, opening and updating pull requests."""
+"""GitHub's requests for pull requests."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
 
 from syncbot.errors import BadInput, Unavailable
-from syncbot.hosts.github.api import Api, Json, Rejected
+from syncbot.hosts.github.merging import press_merge
+from syncbot.hosts.github.replies import author_of, body_of, is_merged, labels_of, logins
 from syncbot.hosts.github.server import Server, is_slug
-from syncbot.hosts.github.text import TITLE_LIMIT, Marker, author_of, body_of, fit_line
-from syncbot.hosts.github.triage import Triage, labels_of
+from syncbot.hosts.pulls import PULL_MARKER, MergeMethod, Pulls
+from syncbot.hosts.rest import Json, Rejected
 from syncbot.model.history import CommitId
 from syncbot.model.pulls import Proposal, PullRequest, Review
 
-_MARKER = Marker("pull-request")
-
-
-def is_merged(pull: Json) -> bool:
-    return bool(pull.get("merged") or pull.get("merged_at"))
+_VERDICTS: dict[str, Literal["approved", "changes-requested", "dismissed"]] = {
+    "APPROVED": "approved",
+    "CHANGES_REQUESTED": "changes-requested",
+    "REQUEST_CHANGES": "changes-requested",
+    "DISMISSED": "dismissed",
+}
 
 
 @dataclass(frozen=True)
-class Pulls:
-    api: Api
+class GitHubPulls(Pulls):
     server: Server
     slug: str
 
@@ -35,70 +38,31 @@ class Pulls:
                 raise BadInput(f"{self.slug} has no pull request {number}.", error.advice) from None
             raise
 
-    def open(self) -> list[PullRequest]:
-        pulls = {pull.number: pull for pull in map(self._read, self.api.pages(self._path, state="open"))}
-        return [pulls[number] for number in sorted(pulls) if pulls[number].state == "open"]
+    def checks_pass(self, number: int) -> bool:
+        for _ in self.api.retry.polls():
+            # This is the one summary that covers check runs as well as statuses.
+            if (state := self.api.get(f"{self._path}/{number}").get("mergeable_state")) != "unknown":
+                return state not in ("unstable", "blocked", "draft")
+        return False
 
-    def latest(self, branch: str) -> PullRequest | None:
-        found = map(self._read, self._from_branch(branch, "all"))
-        return max(found, key=lambda pull: (pull.state == "open", pull.number), default=None)
+    def merge(self, pull: PullRequest, method: MergeMethod, message: str | None = None) -> CommitId | None:
+        return press_merge(self.api, f"{self._path}/{pull.number}", pull.head, method, message)
 
-    def propose(self, proposal: Proposal) -> PullRequest:
-        wanted = {
-            "title": fit_line(proposal.title, TITLE_LIMIT),
-            "body": _MARKER.on(proposal.body),
-            "base": proposal.base_branch,
-        }
-        pull = self._open_for(proposal) or self._create(proposal, wanted)
-        present = {"title": pull.get("title"), "body": body_of(pull), "base": self._read(pull).base_branch}
-        if changes := {key: value for key, value in wanted.items() if present[key] != value}:
-            pull = pull | self.api.send("PATCH", f"{self._path}/{pull['number']}", changes)
-        triage = Triage(self.api, f"/repos/{self.slug}")
-        triage.apply(pull, proposal)
-        triage.request_reviews(pull, proposal.reviewers)
-        kept = (label for label in labels_of(pull) if label not in proposal.stale_labels)
-        return replace(self._read(pull), labels=tuple(dict.fromkeys((*kept, *proposal.labels))))
+    def _list(self, state: Literal["open", "all"], branch: str | None = None) -> Iterable[PullRequest]:
+        query = {"head": f"{self.slug.partition('/')[0]}:{branch}"} if branch else {}
+        return map(self._read, self.api.pages(self._path, state=state, **query))
 
-    def close(self, number: int) -> None:
-        if self.get(number).state == "open":
-            self.api.send("PATCH", f"{self._path}/{number}", {"state": "closed"})
-
-    def retarget(self, number: int, base_branch: str) -> None:
-        pull = self.get(number)
-        if pull.state == "open" and pull.base_branch != base_branch:
-            self.api.send("PATCH", f"{self._path}/{number}", {"base": base_branch})
-
-    def reviews(self, number: int) -> list[Review]:
-        standing: dict[str, Review] = {}
+    def _list_reviews(self, number: int) -> Iterable[Review]:
         for review in self.api.pages(f"{self._path}/{number}/reviews"):
-            author, state = author_of(review), review.get("state", "").upper()
-            commit = CommitId(review.get("commit_id") or "")
-            if state == "DISMISSED" or review.get("dismissed"):
-                standing.pop(author, None)
-            elif state == "APPROVED":
-                standing[author] = Review(author, "approved", commit)
-            elif state in ("CHANGES_REQUESTED", "REQUEST_CHANGES"):
-                standing[author] = Review(author, "changes-requested", commit)
-        return [review for review in standing.values() if review.author]
+            state = "DISMISSED" if review.get("dismissed") else review.get("state", "").upper()
+            yield Review(author_of(review), _VERDICTS.get(state, "commented"), CommitId(review.get("commit_id") or ""))
 
-    def _create(self, proposal: Proposal, wanted: Json) -> Json:
-        body = wanted | {"head": proposal.branch}
-        try:
-            return self.api.send("POST", self._path, body, lambda: self._open_for(proposal))
-        except Rejected as error:
-            # GitHub allows one open pull request for a pair of branches, which settles a race between two runs.
-            if error.status in (409, 422) and (rival := self._open_for(proposal)):
-                return rival
-            raise
+    def _create(self, proposal: Proposal, find: Callable[[], PullRequest | None]) -> PullRequest:
+        body = {"title": proposal.title, "body": proposal.body, "base": proposal.base_branch, "head": proposal.branch}
+        return self.api.send_once("POST", self._path, body, self._read, find)
 
-    def _open_for(self, proposal: Proposal) -> Json | None:
-        found = [pull for pull in self._from_branch(proposal.branch, "open") if self._read(pull).state == "open"]
-        return max(found, key=lambda pull: self._read(pull).base_branch == proposal.base_branch, default=None)
-
-    def _from_branch(self, branch: str, state: str) -> list[Json]:
-        # Some servers ignore the filter, and anyone can give a branch of their own fork this name.
-        listed = self.api.pages(self._path, state=state, head=f"{self.slug.partition('/')[0]}:{branch}")
-        return [item for item in listed if (pull := self._read(item)).same_repository and pull.head_branch == branch]
+    def _edit(self, number: int, **changes: str) -> None:
+        self.api.send("PATCH", f"{self._path}/{number}", changes)
 
     def _read(self, pull: Json) -> PullRequest:
         try:
@@ -111,7 +75,7 @@ class Pulls:
             number=number,
             url=pull.get("html_url") or f"{self.server.url}/{self.slug}/pull/{number}",
             title=pull.get("title") or "",
-            body=_MARKER.off(pull),
+            body=PULL_MARKER.off(body_of(pull)),
             author=author_of(pull),
             state="merged" if is_merged(pull) else "closed" if pull.get("state") == "closed" else "open",
             draft=bool(pull.get("draft")),
@@ -124,6 +88,9 @@ class Pulls:
             same_repository=source is not None and source.lower() == target.lower(),
             maintainer_can_modify=bool(pull.get("maintainer_can_modify") or pull.get("allow_maintainer_edit")),
             head_owner=(source or "").partition("/")[0],
+            assignees=logins(pull.get("assignees")),
+            asked_people=logins(pull.get("requested_reviewers")),
+            asked_teams=tuple(team.get("slug", "") for team in pull.get("requested_teams") or ()),
             opened_at=pull.get("created_at") or "",
             merged_at=pull.get("merged_at") or "",
         )

@@ -1,56 +1,29 @@
-"""Commit statuses. Unlike check runs, every kind of token can write them."""
+"""GitHub's requests for commit statuses."""
 
-import hashlib
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 
-from syncbot.hosts.github.api import Api, Rejected
-from syncbot.hosts.github.text import fit_line
+from syncbot.hosts.rest import Api
+from syncbot.hosts.statuses import Statuses
 from syncbot.model.history import CommitId
 from syncbot.model.pulls import Status
 
-_DESCRIPTION_LIMIT = 140
-_CONTEXT_LIMIT = 255
-_BEST_TO_WORST = ("success", "pending", "error", "failure")
 
+@dataclass(frozen=True)
+class GitHubStatuses(Statuses):
+    api: Api
+    repo: str
+    link: str | None
+    """Where each status leads: the workflow's run."""
 
-def set_statuses(api: Api, repo: str, commit: CommitId, statuses: Sequence[Status], link: str | None) -> None:
-    wanted: dict[str, Status] = {}
-    for status in map(_within_limits, statuses):
-        # GitHub ignores case in a context, and a pass must not cover a failure of the same name.
-        rival = wanted.get(status.context.lower(), status)
-        wanted[status.context.lower()] = max(status, rival, key=lambda one: _BEST_TO_WORST.index(one.state))
-    try:
-        present = standing(api, repo, commit) if wanted else {}
-    except Rejected:
-        present = {}
-    for key, status in wanted.items():
-        # A commit takes only 1,000 statuses a context, which an hourly rerun would reach in six weeks.
-        old = present.get(key)
-        if old is None or (old.state, old.description) != (status.state, status.description):
-            body = {"state": status.state, "context": status.context, "description": status.description}
-            api.send("POST", f"{repo}/statuses/{commit}", body | ({"target_url": link} if link else {}))
+    def _list(self, commit: CommitId) -> Iterable[Status]:
+        listed = self.api.pages(f"{self.repo}/commits/{commit}/status", within="statuses")
+        for each in sorted(listed, key=lambda each: each.get("id", 0)):
+            state = each.get("state") or each.get("status", "")
+            yield Status(each.get("context", ""), state, each.get("description") or "")
 
-
-def standing(api: Api, repo: str, commit: CommitId) -> dict[str, Status]:
-    """By context, in lower case."""
-    listed = sorted(api.pages(f"{repo}/commits/{commit}/status", within="statuses"), key=lambda each: each.get("id", 0))
-    statuses = (
-        Status(each.get("context", ""), each.get("state") or each.get("status", ""), each.get("description") or "")
-        for each in listed
-    )
-    return {status.context.lower(): status for status in statuses}
-
-
-def _within_limits(status: Status) -> Status:
-    context = _narrow(status.context, _CONTEXT_LIMIT)
-    if context != status.context:
-        # Names that differed only in what was cut must still differ.
-        digest = hashlib.sha256(status.context.encode(errors="replace")).hexdigest()[:8]
-        context = f"{context[: _CONTEXT_LIMIT - len(digest) - 1]} {digest}"
-    return Status(context, status.state, _narrow(status.description, _DESCRIPTION_LIMIT))
-
-
-def _narrow(text: str, limit: int) -> str:
-    """GitHub refuses characters beyond U+FFFF here, which most emoji are."""
-    return fit_line(re.sub("[\U00010000-\U0010ffff]", "", text), limit)
+    def _create(self, commit: CommitId, status: Status) -> None:
+        body = asdict(status)
+        if self.link:
+            body["target_url"] = self.link
+        self.api.send("POST", f"{self.repo}/statuses/{commit}", body)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from syncbot.model.coverage import ChangedFile, CoverageDiff, State
-from syncbot.render.blocks import Block, Code, Listing, Paragraph, Part, Strong, Tone, count
+from syncbot.render.blocks import Block, Code, Paragraph, Part, SourceLines, Strong, Tone, count
 
 _TONES: dict[State, Tone] = {State.HIT: "good", State.PARTIAL: "warn", State.MISS: "bad"}
 _WHOLE_FILE = 120
@@ -37,7 +37,7 @@ def source_part(diff: CoverageDiff) -> Part | None:
             blocks.append(Paragraph(f"{count(len(files) - shown, 'more file')} left out, to keep this page small."))
             break
         lines = list(_listing(file))
-        listing: list[Block] = [Listing(lines[:_PAGE_LINES])]
+        listing: list[Block] = [SourceLines(lines[:_PAGE_LINES])]
         if len(lines) > _PAGE_LINES:
             listing.append(Paragraph("The rest of this file is left out, to keep this page small."))
         room -= len(lines)

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from syncbot.git.diff import changed_files
 from syncbot.git.repository import encode
 from syncbot.model.history import CommitId, FileChange, TreeId
-from syncbot.model.jobs import HookOutcome, HookResult, HookRun
-from syncbot.runner.task import HookWork
+from syncbot.model.jobs import HookOutcome, HookResult, HookRun, is_allowed_fix
+from syncbot.runner.task import Halt, HookWork
 from syncbot.runner.worker.precommit import CONFIG, Answer, Hook, PreCommit, hooks_in
-from syncbot.runner.worker.workspace import Halt, Workspace
+from syncbot.runner.worker.workspace import Workspace
 
 # Enough for a hook that needs two passes, after another that does, and one more to see that nothing moves.
 _ROUNDS = 5
@@ -36,14 +36,14 @@ def check(space: Workspace, work: HookWork, commit: CommitId) -> HookRun:
             config, objection = work.proposed_config, fault
     if objection:
         return HookRun((HookResult(CONFIG, HookOutcome.FAILED, objection),), commit)
-    bench = _Bench(space, work, tool, space.repository.tree_of(commit))
-    results = tuple(bench.check(hooks_in(config)))
+    session = _HookSession(space, work, tool, space.repository.tree_of(commit))
+    results = tuple(session.check(hooks_in(config)))
     options = ("-p", "--binary", "--no-renames", "--no-ext-diff", "--no-textconv")
-    return HookRun(results, commit, space.repository.git("diff-tree", *options, bench.start, bench.tree))
+    return HookRun(results, commit, space.repository.git("diff-tree", *options, session.start, session.tree))
 
 
 @dataclass
-class _Bench:
+class _HookSession:
     space: Workspace
     work: HookWork
     tool: PreCommit
@@ -102,7 +102,7 @@ class _Bench:
         self._git("add", "--update")
         changes = changed_files(self.space.repository, self.tree, after := self._write_tree())
         upstreams = [change for change in changes if change.old and not self._is_ours(change.old.path)]
-        refused = [change for change in changes if change not in upstreams and not _is_fix(change)]
+        refused = [change for change in changes if change not in upstreams and not is_allowed_fix(change)]
         if undo := [*upstreams, *refused]:
             self._git("update-index", "-z", "--index-info", stdin=b"".join(map(_undoing, undo)))
             self._go_to(after := self._write_tree())
@@ -137,7 +137,7 @@ class _Bench:
         return self.own is None or path in self.own
 
     def _run(self, hook: Hook, files: Sequence[str]) -> Answer:
-        self.space.line.phase(hook.name)
+        self.space.channel.phase(hook.name)
         scripts = [path for path in self.work.scripts if path in map(os.path.normpath, hook.entry.split()[:2])]
         with self._as_on_target(scripts):
             return self.tool.run(hook, [path for path in files if path not in scripts])
@@ -168,12 +168,6 @@ class _Bench:
 
     def _git(self, *args: str, stdin: bytes = b"") -> str:
         return self.space.repository.text("-C", str(self.space.checkout), *args, stdin=stdin)
-
-
-def _is_fix(change: FileChange) -> bool:
-    old, new = change.old, change.new
-    is_edit = old and new and old.path == new.path and old.is_regular and new.is_regular
-    return bool(is_edit) and not change.path.lower().startswith(".github/")
 
 
 def _undoing(change: FileChange) -> bytes:

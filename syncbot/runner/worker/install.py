@@ -19,9 +19,10 @@ from pathlib import Path
 from syncbot.model.jobs import Job, JobOutcome
 from syncbot.process.locks import locked
 from syncbot.runner import folders
+from syncbot.runner.task import Halt
 from syncbot.runner.variables import for_install
 from syncbot.runner.worker.interpreter import uv
-from syncbot.runner.worker.workspace import Halt, Ran, Workspace
+from syncbot.runner.worker.workspace import Ran, Workspace
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 # Larger files are compiled libraries: gigabytes with CUDA, and nothing that a test edits.
@@ -46,19 +47,19 @@ def install(space: Workspace, job: Job, python: Path) -> dict[str, str]:
     cached = space.cache / "environments" / hashlib.sha256(key.encode()).hexdigest()[:24]
 
     # Jobs that need the same environment wait for the first to build it.
-    with locked(cached.with_suffix(".lock"), watch=space.line.watch):
+    with locked(cached.with_suffix(".lock"), watch=space.channel.watch):
         if fresh := not (cached / "pyvenv.cfg").exists():
-            space.line.log.note(f"building an environment for {python}")
+            space.channel.log.note(f"building an environment for {python}")
             installer.must("venv", "--quiet", "--relocatable", "--no-project", "--python", str(python), str(venv))
             # While the index is down, what uv has cached will do.
             first = installer.run(*command, "--compile-bytecode")
             if first.code and installer.run(*command, "--compile-bytecode", "--offline", quiet=True).code == 0:
-                space.line.log.note("the index failed, so the packages came from uv's cache")
+                space.channel.log.note("the index failed, so the packages came from uv's cache")
             else:
                 installer.check(first)
             _keep(venv, cached, installer)
     if not fresh:
-        space.line.log.note(f"using the cached environment for {python}")
+        space.channel.log.note(f"using the cached environment for {python}")
         _copy(cached, venv)
         # Only the project is missing, and its build back end is in uv's cache, so the index is seldom needed.
         if installer.run(*command, "--offline", quiet=True).code != 0:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from syncbot.model.jobs import JobOutcome
 from syncbot.process.run import run
-from syncbot.runner.worker.workspace import Halt, Workspace
+from syncbot.runner.task import Halt
+from syncbot.runner.worker.workspace import Workspace
 
 _TIMEOUT = 120
 
@@ -35,7 +36,7 @@ def find(space: Workspace, version: str | None) -> Path:
     options = ["--no-project", "--no-config", "--no-python-downloads", "--", *filter(None, [version])]
     found = run([uv(), "python", "find", *options], env=env, cwd=Path("/"), timeout=_TIMEOUT)
     if found.code:
-        space.line.log.note(found.complaint)
+        space.channel.log.note(found.complaint)
         raise Halt(JobOutcome.UNAVAILABLE, " ".join(filter(None, ("no Python", version, "is installed"))))
     return Path(os.fsdecode(found.stdout.strip()))
 

@@ -11,11 +11,11 @@ from pathlib import Path, PurePosixPath
 
 from syncbot.git.files import TreeFiles
 from syncbot.model.jobs import Cause, Job, JobOutcome, JobResult
-from syncbot.runner.task import JobWork
+from syncbot.runner.task import Halt, JobWork
 from syncbot.runner.worker import interpreter, reports
 from syncbot.runner.worker.install import install
 from syncbot.runner.worker.probe import probe
-from syncbot.runner.worker.workspace import Halt, Ran, Workspace
+from syncbot.runner.worker.workspace import Ran, Workspace
 
 
 def run_job(space: Workspace, work: JobWork) -> JobResult:
@@ -27,9 +27,9 @@ def run_job(space: Workspace, work: JobWork) -> JobResult:
         if work.install_only:
             return result
         if job.gpus:
-            space.line.phase("probing")
+            space.channel.phase("probing")
             result = replace(result, device=probe(space, job, env))
-            space.line.log.note(f"device: {result.device}")
+            space.channel.log.note(f"device: {result.device}")
         result = _run(space, work, env, files, result)
     except Halt as halt:
         result = replace(result, outcome=halt.outcome, detail=halt.detail)
@@ -41,7 +41,7 @@ def _set_up(space: Workspace, work: JobWork, uses: Sequence[str]) -> dict[str, s
     if job.submodules:
         space.fetch_submodules(job.timeout_seconds)
     if job.install:
-        space.line.phase("installing")
+        space.channel.phase("installing")
         env |= install(space, job, interpreter.find(space, job.python))
     elif job.python:
         env |= interpreter.preferring(space, interpreter.find(space, job.python))
@@ -83,8 +83,8 @@ def _pytest_plugin(space: Workspace, name: str, env: Mapping[str, str]) -> dict[
 def _run(space: Workspace, work: JobWork, env: Mapping[str, str], files: TreeFiles, result: JobResult) -> JobResult:
     job = work.job
     stale = reports.matching(space.checkout, job.reports)
-    space.line.phase(f"on {result.device}" if result.device else "")
-    space.line.log.note(f"$ {job.run.strip()}")
+    space.channel.phase(f"on {result.device}" if result.device else "")
+    space.channel.log.note(f"$ {job.run.strip()}")
     ran = space.bash(job.run, env, job.timeout_seconds)
     found = reports.read(space.checkout, work, stale, files)
     if ran.code and found.cases and not found.cases.tally.failed:

@@ -11,7 +11,7 @@ from syncbot.process.log import Log
 from syncbot.process.tree import adopt_orphans
 from syncbot.runner.task import HookWork, Task, message, read_task
 from syncbot.runner.worker.job import run_job
-from syncbot.runner.worker.workspace import Line, opened
+from syncbot.runner.worker.workspace import Channel, opened
 
 
 def serve(
@@ -26,7 +26,7 @@ def serve(
     log = Log(stderr, task.log_limit)
     say(phase="checking out")
     try:
-        result = _do(task, folder, environ, Line(log, lambda phase: say(phase=phase), watch))
+        result = _do(task, folder, environ, Channel(log, lambda phase: say(phase=phase), watch))
     except DiskFull as error:
         say(full=str(error.folder))
         raise
@@ -36,13 +36,13 @@ def serve(
     say(result=result)
 
 
-def _do(task: Task, folder: Path, environ: Mapping[str, str], line: Line) -> dict[str, Any]:
+def _do(task: Task, folder: Path, environ: Mapping[str, str], channel: Channel) -> dict[str, Any]:
     work = task.work
     if isinstance(work, HookWork):
         from syncbot.runner.worker.hooks import check
 
-        with opened(task, folder, environ, line, work.pass_env, exact=True) as space:
+        with opened(task, folder, environ, channel, work.pass_env, exact=True) as space:
             run = check(space, work, task.commit)
         return asdict(run) | {"fix": run.fix.decode("latin-1")}
-    with opened(task, folder, environ, line, work.job.pass_env) as space:
+    with opened(task, folder, environ, channel, work.job.pass_env) as space:
         return result_to_json(run_job(space, work))

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 
 from syncbot.model.jobs import Job, JobOutcome
 from syncbot.runner import driver
+from syncbot.runner.task import Halt
 from syncbot.runner.worker.interpreter import on_path
-from syncbot.runner.worker.workspace import Halt, Workspace
+from syncbot.runner.worker.workspace import Workspace
 
 _LONGEST, _JAX_SECONDS = 600, 120
 _ASK_JAX = """
@@ -48,7 +49,7 @@ def _ask_jax(space: Workspace, env: Mapping[str, str]) -> list[str] | None:
     ran = space.run([python, "-c", _ASK_JAX], {**env, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}, _JAX_SECONDS, True)
     answer = re.search(r"^JAX sees (null|\[.*\])$", ran.output, re.MULTILINE)
     if remarks := (ran.output.replace(answer[0], "") if answer else ran.output).strip():
-        space.line.log.write(f"{remarks}\n".encode())
+        space.channel.log.write(f"{remarks}\n".encode())
     if ran.code != 0 or not answer:
         raise Halt(JobOutcome.UNAVAILABLE, f"JAX could not start on the GPU: {ran.last_line or ran.ending}")
     devices = json.loads(answer[1])

@@ -12,14 +12,13 @@ from syncbot.formats.junit import MAX_MESSAGE, Cases, is_junit, read_junit
 from syncbot.git.files import TreeFiles
 from syncbot.model.coverage import Coverage
 from syncbot.model.jobs import Failure, JobOutcome, Tally
-from syncbot.runner.task import JobWork
-from syncbot.runner.worker.workspace import Halt
+from syncbot.process.ansi import without_ansi
+from syncbot.runner.task import Halt, JobWork
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 Stamp = tuple[int, int, int]
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _PYTEST_SUMMARY = re.compile(
     r"^=* ?((?:[1-9]\d* [a-z ]+, )*[1-9]\d* [a-z ]+|no tests ran) in [\d.]+s\b",
     re.MULTILINE,
@@ -28,7 +27,7 @@ _PYTEST_FAILURE = re.compile(r"^(?:FAILED|ERROR) ([^\s\[]+(?:\[.*?\])?)(?: - (.*
 
 
 @dataclass
-class Found:
+class Reported:
     cases: Cases | None = None
     coverage: Coverage | None = None
     faults: list[str] = field(default_factory=list)
@@ -49,11 +48,11 @@ def matching(checkout: Path, patterns: Sequence[str]) -> dict[str, Stamp]:
     return found
 
 
-def read(checkout: Path, work: JobWork, stale: Mapping[str, Stamp], files: TreeFiles) -> Found:
+def read(checkout: Path, work: JobWork, stale: Mapping[str, Stamp], files: TreeFiles) -> Reported:
     """`stale` is what fitted before the job ran. A report that was committed is no evidence of this run."""
     patterns = work.job.reports
     written = sorted(path for path, stamp in matching(checkout, patterns).items() if stale.get(path) != stamp)
-    found = Found()
+    found = Reported()
     for pattern in patterns:
         if not pattern.startswith("!") and not any(map(_spec([pattern]).match_file, written)):
             found.faults.append(f"it wrote no report that matches {pattern}")
@@ -73,7 +72,7 @@ def read(checkout: Path, work: JobWork, stale: Mapping[str, Stamp], files: TreeF
 def printed_tally(output: str) -> Tally | None:
     """pytest's own last line. With no JUnit report it is the only sign that every test was skipped."""
     counts: dict[str, int] = {}
-    summaries = _PYTEST_SUMMARY.findall(_COLOUR.sub("", output))
+    summaries = _PYTEST_SUMMARY.findall(without_ansi(output))
     for number, word in re.findall(r"(\d+) (\w+)", " ".join(summaries)):
         counts[word] = counts.get(word, 0) + int(number[:9])
     passed, failed, skipped = (
@@ -87,7 +86,7 @@ def printed_tally(output: str) -> Tally | None:
 
 def printed_failures(output: str) -> tuple[Failure, ...]:
     """The tests in pytest's short summary, unless it lists only some of those that failed."""
-    summary = _COLOUR.sub("", output).partition(" short test summary info ")[2]
+    summary = without_ansi(output).partition(" short test summary info ")[2]
     rows, tally = _PYTEST_FAILURE.findall(summary), printed_tally(output)
     failures = {test: Failure(test, message[:MAX_MESSAGE]) for test, message in reversed(rows)}
     return tuple(reversed(failures.values())) if tally and tally.failed == len(rows) else ()

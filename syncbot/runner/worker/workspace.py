@@ -14,24 +14,15 @@ from syncbot.process.disk import require_room, writing_to
 from syncbot.process.log import Log
 from syncbot.process.supervise import describe, supervise
 from syncbot.runner import folders, source
-from syncbot.runner.task import SOURCE, Task
+from syncbot.runner.task import SOURCE, Halt, Task
 from syncbot.runner.variables import for_job
 
 _KEPT_OUTPUT = 1 << 16
 
 
-class Halt(Exception):
-    """The work cannot go on."""
-
-    def __init__(self, outcome: JobOutcome, detail: str) -> None:
-        super().__init__(detail)
-        self.outcome = outcome
-        self.detail = detail
-
-
 @dataclass(frozen=True)
-class Line:
-    """The worker's line to whoever started it."""
+class Channel:
+    """How the worker reports to whoever started it, and learns that it should stop."""
 
     log: Log
     phase: Callable[[str], None]
@@ -65,7 +56,7 @@ class Workspace:
     """The worker's own."""
     env: Mapping[str, str]
     """What project code starts from."""
-    line: Line
+    channel: Channel
 
     def run(self, argv: Sequence[str], env: Mapping[str, str], timeout: float, quiet: bool = False) -> Ran:
         output = bytearray()
@@ -74,10 +65,10 @@ class Workspace:
             output.extend(data)
             del output[_KEPT_OUTPUT:-_KEPT_OUTPUT]
             if not quiet:
-                self.line.log.write(data)
+                self.channel.log.write(data)
 
-        code = supervise(argv, env=env, cwd=self.checkout, stdout=hear, timeout=timeout, watch=self.line.watch)
-        self.line.watch()
+        code = supervise(argv, env=env, cwd=self.checkout, stdout=hear, timeout=timeout, watch=self.channel.watch)
+        self.channel.watch()
         if code != 0:
             require_room(self.root, self.cache, Path(self.env["TMPDIR"]))
         return Ran(code, output.decode(errors="replace"))
@@ -98,7 +89,7 @@ class Workspace:
 
 @contextmanager
 def opened(
-    task: Task, folder: Path, environ: Mapping[str, str], line: Line, pass_env: Sequence[str], exact: bool = False
+    task: Task, folder: Path, environ: Mapping[str, str], channel: Channel, pass_env: Sequence[str], exact: bool = False
 ) -> Iterator[Workspace]:
     # TMPDIR is apart, and short, since the path of a socket in it may have only about 100 bytes.
     with (
@@ -114,7 +105,7 @@ def opened(
         # Behind a wrapper we may be a user who cannot write to syncbot's cache.
         caches = (Path(task.cache), Path(environ.get("HOME", os.devnull), ".cache/syncbot/wrapped"))
         cache = next((cache for cache in caches if _is_writable(cache)), root / "cache")
-        yield Workspace(root, checkout, repository, cache, environ, env, line)
+        yield Workspace(root, checkout, repository, cache, environ, env, channel)
 
 
 def _is_writable(folder: Path) -> bool:

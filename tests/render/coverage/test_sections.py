@@ -1,6 +1,6 @@
 from syncbot.model.coverage import ChangedFile, CoverageDiff, IndirectChange, Share, State, Totals
 from syncbot.model.report import Outcome, Report
-from syncbot.render.blocks import Listing
+from syncbot.render.blocks import SourceLines
 from syncbot.render.comment import with_report
 from syncbot.render.coverage import headline
 from syncbot.render.coverage.source import source_part
@@ -45,6 +45,6 @@ def test_a_long_file_is_shown_around_its_changes_with_lines_counted_as_git_count
     text = "".join(f"line\f{number}\r\n" for number in range(1, 1001))
     part = source_part(CoverageDiff(NOTHING, files=(changed("a.py", "." * 499 + "m", [500], text),)))
     (listing,) = part.blocks[1].blocks
-    assert isinstance(listing, Listing)
+    assert isinstance(listing, SourceLines)
     assert [number for number, _, _ in listing.lines] == [None, *range(492, 509), None]
     assert listing.lines[9] == (500, "+ line\f500", "bad")

@@ -130,10 +130,10 @@ class HostedRepo(Repo):
         """Follow the branches, which tests also move behind the server's back."""
         with self.double.lock:
             opened = [item for item in self.numbered.values() if isinstance(item, Pull) and item.state == "open"]
-            refs = {repo: repo.refs() for pull in opened for repo in (self, pull.source) if repo}
+            tips = {repo: repo.branches() for pull in opened for repo in (self, pull.source) if repo}
             for pull in opened:
-                head = refs[pull.source].get(f"refs/heads/{pull.branch}") if pull.source else pull.head
-                self._follow(pull, head, refs[self].get(f"refs/heads/{pull.base}"))
+                head = tips[pull.source].get(pull.branch) if pull.source else pull.head
+                self._follow(pull, head, tips[self].get(pull.base))
 
     def _follow(self, pull, head, base_tip):
         if (head, base_tip) == (pull.head, pull.base_tip):

@@ -1,9 +1,10 @@
-"""Text as GitHub will store it, and the hidden markers by which the bot knows its own."""
+"""Text as a forge will store it, and the hidden markers by which the bot knows its own."""
 
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from syncbot.hosts.github.api import Api, Json
+from syncbot.hosts.rest import Api
+from syncbot.model.pulls import Comment, Issue
 from syncbot.process.secrets import redact
 
 BODY_LIMIT = 65_536
@@ -20,15 +21,6 @@ def fit_line(text: str, limit: int) -> str:
     return fit(" ".join(text.split()), limit)
 
 
-def author_of(item: Json) -> str:
-    """A deleted account has no name."""
-    return (item.get("user") or {}).get("login") or ""
-
-
-def body_of(item: Json) -> str:
-    return (item.get("body") or "").replace("\r\n", "\n").strip()
-
-
 @dataclass(frozen=True)
 class Marker:
     """The first line of a body. A reply that quotes it starts otherwise."""
@@ -42,20 +34,14 @@ class Marker:
     def on(self, body: str) -> str:
         return fit(f"{self.line}\n{body}", BODY_LIMIT)
 
-    def off(self, item: Json) -> str:
-        return body_of(item).removeprefix(self.line).removeprefix("\n")
+    def off(self, body: str) -> str:
+        return body.removeprefix(self.line).removeprefix("\n")
 
-    def is_ours(self, item: Json, api: Api) -> bool:
+    def is_ours(self, item: Comment | Issue, api: Api) -> bool:
         """Anyone can type a marker, so the author must be the bot too."""
-        if not body_of(item).startswith(self.line):
+        if not item.body.startswith(self.line):
             return False
         if api.login:
-            return author_of(item).lower() == api.login.lower()
+            return item.author.lower() == api.login.lower()
         # An App's token cannot ask whose it is. But only the Apps that the owner installed can write here at all.
-        return author_of(item).endswith("[bot]") or (item.get("user") or {}).get("type") == "Bot"
-
-
-def learn_login(api: Api, created: Json) -> None:
-    """What we have just made says who we are, which not every token may ask."""
-    if author := author_of(created):
-        api.login = author
+        return item.by_app

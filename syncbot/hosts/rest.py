@@ -1,4 +1,4 @@
-"""Requests to the REST API, under our own retry policy.
+"""Requests to a forge's REST API, under our own retry policy.
 
 PyGithub carries them. Its own retries are off, since they resend a POST whose reply was lost, and its objects are
 not used, since they fetch whatever address a reply names.
@@ -13,12 +13,11 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 from urllib.parse import parse_qsl, urlsplit
 
 from syncbot import __version__
 from syncbot.errors import NeedsPerson, Unavailable
-from syncbot.hosts.github import advice
 from syncbot.process.secrets import redact
 
 if TYPE_CHECKING:
@@ -40,7 +39,19 @@ class Credentials(Protocol):
 
 
 @dataclass(frozen=True)
-class Patience:
+class ApiDialect:
+    """How one forge's API differs from another's."""
+
+    name: str
+    media_type: str
+    url_variable: str
+    token_variable: str
+    advise: Callable[[int, str, str, bool], str]
+    """What to do about a refusal, given its status, its words, the path, and whether a token was sent."""
+
+
+@dataclass(frozen=True)
+class RetryPolicy:
     attempts: int = 5
     timeout: int = 15
     first_pause: float = 0.5
@@ -48,9 +59,20 @@ class Patience:
     """A rate limit that lasts longer ends the run. The next one starts from the remote's state anyway."""
     sleep: Callable[[float], None] = time.sleep
 
+    def back_off(self, attempt: int, at_least: float = 0) -> None:
+        pause = self.first_pause * 2**attempt * random.uniform(1, 1.25)
+        self.sleep(min(max(pause, at_least), self.longest_wait))
+
+    def polls(self) -> Iterator[None]:
+        """Yield once for each attempt, with a growing pause between them."""
+        yield
+        for attempt in range(self.attempts - 1):
+            self.back_off(attempt)
+            yield
+
 
 class Rejected(Unavailable):
-    """GitHub understood a request and said no."""
+    """The forge understood a request and said no."""
 
     def __init__(self, message: str, advice: str, status: int, words: str) -> None:
         super().__init__(message, advice)
@@ -64,6 +86,8 @@ class Reply:
     """0 when no whole reply came."""
     headers: Mapping[str, str]
     data: Any
+    is_found: bool = False
+    """The reply was lost, and `data` is the write's effect, as the caller found it afterwards."""
 
     @property
     def words(self) -> str:
@@ -90,18 +114,28 @@ class Reply:
 
 class Api:
     def __init__(
-        self, url: str, credentials: Credentials | None, warn: Callable[[str], None] = lambda text: None
+        self,
+        dialect: ApiDialect,
+        url: str,
+        credentials: Credentials | None,
+        warn: Callable[[str], None] = lambda text: None,
     ) -> None:
+        self.dialect = dialect
         self.url = url
         self.credentials = credentials
         self.warn = warn
-        self.patience = Patience()
+        self.retry = RetryPolicy()
         self._lock = threading.Lock()
         self._writes: deque[float] = deque(maxlen=_WRITES_A_MINUTE)
 
     @cached_property
     def login(self) -> str | None:
         return self.credentials.login(self) if self.credentials else None
+
+    def learn_login(self, author: str) -> None:
+        """What we have just made says who we are, which not every token may ask."""
+        if author:
+            self.login = author
 
     def get(self, path: str) -> Json:
         return self._shaped(path, self.request("GET", path).data, dict)
@@ -120,12 +154,22 @@ class Api:
             query = query | dict(parse_qsl(urlsplit(following[1]).query))
         raise Unavailable(f"{self.url}{path} has more than {MAX_PAGES} pages.")
 
-    def send(self, verb: str, path: str, body: Json | None = None, done: Callable[[], Any] | None = None) -> Json:
-        """A write. One that is not safe to repeat gives `done`, which looks for its effect after a lost reply."""
-        if not self.credentials:
-            raise Unavailable(f"Writing to GitHub needs a token ({verb} {path}).", advice.NO_TOKEN)
-        data = self.request(verb, path, body=body, done=done).data
+    def send_once(self, verb: str, path: str, body: Json, read: Callable[[Json], T], find: Callable[[], T | None]) -> T:
+        """A write that is not safe to repeat. After a lost reply, `find` looks for what `read` would have given."""
+        self._require_token(verb, path)
+        reply = self.request(verb, path, body=body, done=find)
+        return cast(T, reply.data) if reply.is_found else read(reply.data if isinstance(reply.data, dict) else {})
+
+    def send(self, verb: str, path: str, body: Json | None = None) -> Json:
+        """A write that is safe to repeat."""
+        self._require_token(verb, path)
+        data = self.request(verb, path, body=body).data
         return data if isinstance(data, dict) else {}
+
+    def _require_token(self, verb: str, path: str) -> None:
+        if not self.credentials:
+            advice = self.dialect.advise(401, "", path, False)
+            raise Unavailable(f"Writing to {self.dialect.name} needs a token ({verb} {path}).", advice)
 
     def request(
         self,
@@ -135,33 +179,29 @@ class Api:
         body: Json | None = None,
         done: Callable[[], Any] | None = None,
     ) -> Reply:
-        for attempt in range(self.patience.attempts):
+        for attempt in range(self.retry.attempts):
             reply = self._exchange(verb, path, query or {}, body)
-            last = attempt + 1 == self.patience.attempts
+            last = attempt + 1 == self.retry.attempts
             if reply.is_rate_limit:
                 self._wait_out(reply, attempt, last)
             elif reply.is_inconclusive:
                 if not last:
-                    self._back_off(reply, attempt)
+                    self.retry.back_off(attempt, _number(reply.headers.get("retry-after")) or 0)
                 if done and (effect := done()):
-                    return Reply(200, {}, effect)
+                    return Reply(200, {}, effect, is_found=True)
             elif reply.status >= 300:
                 raise Rejected(
-                    f"GitHub refused {verb} {path} ({reply.status}): {reply.words}",
-                    advice.for_reply(reply.status, reply.words, path, signed_in=bool(self.credentials)),
+                    f"{self.dialect.name} refused {verb} {path} ({reply.status}): {reply.words}",
+                    self.dialect.advise(reply.status, reply.words, path, bool(self.credentials)),
                     reply.status,
                     reply.words,
                 )
             else:
                 return reply
         raise Unavailable(
-            f"{self.url} failed {self.patience.attempts} times on {verb} {path}: {reply.words}",
-            "Check GITHUB_API_URL and the network, then run again.",
+            f"{self.url} failed {self.retry.attempts} times on {verb} {path}: {reply.words}",
+            f"Check {self.dialect.url_variable} and the network, then run again.",
         )
-
-    def _back_off(self, reply: Reply, attempt: int) -> None:
-        pause = self.patience.first_pause * 2**attempt * random.uniform(1, 1.25)
-        self.patience.sleep(min(max(pause, _number(reply.headers.get("retry-after")) or 0), self.patience.longest_wait))
 
     def _wait_out(self, reply: Reply, attempt: int, last: bool) -> None:
         seconds = _number(reply.headers.get("retry-after"))
@@ -170,17 +210,18 @@ class Api:
             seconds = max(reset - time.time(), 0) + 1
         if seconds is None:
             seconds = 60 * 2**attempt
-        if last or seconds > self.patience.longest_wait:
-            more = "" if self.credentials else " A token in GITHUB_TOKEN raises the limit."
+        if last or seconds > self.retry.longest_wait:
+            more = "" if self.credentials else f" A token in {self.dialect.token_variable} raises the limit."
             raise Unavailable(
-                f"GitHub's rate limit is used up: {reply.words}", f"Run again in {seconds // 60 + 1:.0f} min.{more}"
+                f"{self.dialect.name}'s rate limit is used up: {reply.words}",
+                f"Run again in {seconds // 60 + 1:.0f} min.{more}",
             )
         if seconds >= 30:
-            self.warn(f"Waiting {seconds:.0f} s for GitHub's rate limit.")
-        self.patience.sleep(seconds)
+            self.warn(f"Waiting {seconds:.0f} s for {self.dialect.name}'s rate limit.")
+        self.retry.sleep(seconds)
 
     def _exchange(self, verb: str, path: str, query: Mapping[str, str], body: Json | None) -> Reply:
-        headers = {"Accept": "application/vnd.github+json"}
+        headers = {"Accept": self.dialect.media_type}
         if self.credentials:
             token = self.credentials.token()
             # Only an App's own signature, a JWT, must be a bearer. The older scheme is the one that all servers know.
@@ -195,7 +236,7 @@ class Api:
                 return Reply(0, {}, {"message": _root_cause(error)})
             except UnicodeEncodeError as error:
                 raise NeedsPerson(
-                    f"GitHub's API cannot name {error.object}, which is not UTF-8.", "Rename it."
+                    f"{self.dialect.name}'s API cannot name {error.object}, which is not UTF-8.", "Rename it."
                 ) from None
         try:
             return Reply(status, replied, json.loads(text) if text.strip() else None)
@@ -204,7 +245,7 @@ class Api:
 
     def _pace(self) -> None:
         if len(self._writes) == _WRITES_A_MINUTE and (early := self._writes[0] + 60 - time.monotonic()) > 0:
-            self.patience.sleep(early)
+            self.retry.sleep(early)
         self._writes.append(time.monotonic())
 
     @cached_property
@@ -213,7 +254,7 @@ class Api:
 
         return Github(
             base_url=self.url,
-            timeout=self.patience.timeout,
+            timeout=self.retry.timeout,
             user_agent=f"syncbot/{__version__}",
             retry=0,
             seconds_between_requests=None,
@@ -222,7 +263,10 @@ class Api:
 
     def _shaped(self, path: str, data: Any, shape: type[T]) -> T:
         if not isinstance(data, shape):
-            raise Unavailable(f"{self.url}{path} does not answer as GitHub's API does.", "Check GITHUB_API_URL.")
+            raise Unavailable(
+                f"{self.url}{path} does not answer as {self.dialect.name}'s API does.",
+                f"Check {self.dialect.url_variable}.",
+            )
         return data
 
 

@@ -1,0 +1,28 @@
+"""The fields that several kinds of reply share."""
+
+from syncbot.hosts.rest import Json
+
+
+def author_of(item: Json) -> str:
+    """A deleted account has no name."""
+    return (item.get("user") or {}).get("login") or ""
+
+
+def is_by_app(item: Json) -> bool:
+    return author_of(item).endswith("[bot]") or (item.get("user") or {}).get("type") == "Bot"
+
+
+def body_of(item: Json) -> str:
+    return (item.get("body") or "").replace("\r\n", "\n").strip()
+
+
+def labels_of(item: Json) -> tuple[str, ...]:
+    return tuple(label["name"] if isinstance(label, dict) else label for label in item.get("labels") or ())
+
+
+def logins(users: list[Json] | None) -> tuple[str, ...]:
+    return tuple(user["login"] for user in users or () if user)
+
+
+def is_merged(pull: Json) -> bool:
+    return bool(pull.get("merged") or pull.get("merged_at"))
