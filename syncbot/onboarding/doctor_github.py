@@ -21,7 +21,6 @@ _WHY_OFF = {
     "disabled_manually": "someone turned it off",
 }
 # The merge button cannot give a branch these strategies' history.
-_ONLY_BY_PUSH = ("fast-forward", "reset")
 
 
 def examine_github(
@@ -107,11 +106,11 @@ def _landing(settings: GitHubSettings, sync: Sync) -> Iterator[Diagnosis]:
     if sync.rule.land == "never" or not settings.github.is_protected(branch):
         if sync.rule.land != "never":
             yield fine("landing", f"{branch} is not protected.")
-    elif strategy in _ONLY_BY_PUSH:
+    elif sync.target.strategy.follows_upstream:
         yield warning(
             "landing", f"{branch} is protected, and `{strategy}` lands only by a push.", advice.PROTECTED_BRANCH
         )
-    elif no_merge_commits and strategy != "squash":
+    elif no_merge_commits and not sync.target.strategy.is_one_commit:
         yield warning("landing", f"{branch} is protected, and merge commits are not allowed.", advice.MERGE_METHOD)
     else:
         yield fine("landing", f"{branch} is protected, so a sync lands through its pull request.")

@@ -90,7 +90,7 @@ def _check_clashes(syncs: Sequence[Sync]) -> None:
             raise BadInput(f"{count} syncs are named '{name}'.", "Give each its own `name`.")
         if outer := next((str(each) for each in PurePosixPath(name).parents if str(each) in counts), None):
             raise BadInput(f"git cannot hold both syncbot/{outer} and syncbot/{name}.", "Give one another `name`.")
-    resets = {sync.target.branch: sync for sync in syncs if sync.rule.strategy == "reset"}
+    resets = {sync.target.branch: sync for sync in syncs if sync.target.strategy.drops_patches}
     for sync in syncs:
         if (reset := resets.get(sync.target.branch, sync)) is not sync:
             raise BadInput(

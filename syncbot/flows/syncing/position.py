@@ -41,7 +41,7 @@ def _idle_advance(results: Results, listing: Listing, sync: Sync) -> Advance | N
     # An earlier run may have left a pull request or an issue to clear.
     is_first = sync.name not in results.state.syncs and listing.branch(sync.proposal_branch) is None
     tip = sync.target.upstream_tip
-    is_upstream_itself = listing.branch(sync.target.branch) == tip and sync.rule.strategy != "replay"
+    is_upstream_itself = listing.branch(sync.target.branch) == tip and not sync.target.strategy.imports
     return Advance(reached=tip) if is_first and is_upstream_itself else None
 
 

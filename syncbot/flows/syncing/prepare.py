@@ -46,8 +46,8 @@ def refuse_overshoot(repository: Repository, sync: Sync, prepared: Prepared, to:
 def change_of(policy: Policy, sync: Sync, prepared: Prepared) -> Change:
     assert prepared.candidate
     base, head = prepared.candidate.base, prepared.candidate.head
-    # A fix commit would take the branch off upstream's own history, which these two strategies exist to follow.
-    takes_fixes = policy.config.pre_commit.autofix and sync.rule.strategy not in ("fast-forward", "reset")
+    # A fix commit would take the branch off upstream's own history, which such a strategy exists to follow.
+    takes_fixes = policy.config.pre_commit.autofix and not sync.target.strategy.follows_upstream
     return Change(sync.name, base, base, head, head, prepared.upstream, takes_fixes, prepared.unpatched)
 
 

@@ -1,7 +1,6 @@
 """Publishing a sync: the branch, the pull request, the comment and the statuses, then landing it."""
 
 from dataclasses import asdict, replace
-from typing import Literal
 
 from syncbot.errors import SyncbotError
 from syncbot.flows.post.announce import announce, comment_text, post_notice
@@ -14,6 +13,7 @@ from syncbot.flows.syncing.position import last_position, update_position
 from syncbot.flows.syncing.prepare import draft_of, prepare_sync
 from syncbot.git.remote import Moved, Update
 from syncbot.git.repository import Damaged
+from syncbot.hosts.pulls import MergeMethod
 from syncbot.model.history import CommitId
 from syncbot.model.jobs import JobOutcome
 from syncbot.model.names import digest
@@ -144,11 +144,11 @@ def _land(fork: Fork, sync: Sync, prepared: Prepared, report: Report, pull: Pull
         return replace(report, outcome=Outcome.BEHIND, next_step="Its pull request was closed, so it did not land.")
     if pull and sync.rule.pull_request.wait_for_checks and not fork.host.pulls.checks_pass(pull.number):
         return replace(report, next_step="It waits for the pull request's other checks. A later run lands it.")
-    # The host's merge button adds a commit, which would take these strategies' branch off upstream's history.
-    by_push_only = sync.rule.strategy in ("fast-forward", "reset")
+    # The host's merge button adds a commit, which would take the branch off upstream's history.
+    by_push_only = sync.target.strategy.follows_upstream
     # Pinned to what was tested, whatever has been pushed to the branch since.
     through = replace(pull, head=report.candidate.head) if pull and not by_push_only else None
-    method: Literal["merge", "squash"] = "squash" if sync.rule.strategy == "squash" else "merge"
+    method: MergeMethod = "squash" if sync.target.strategy.is_one_commit else "merge"
     try:
         has_landed = land(fork, sync.target.branch, report.candidate, through, prepared.backups, method)
     except Moved:
