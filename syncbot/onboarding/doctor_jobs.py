@@ -21,7 +21,9 @@ _WHY_ONLY_HERE = "If it passes for you, it may need a file that is not committed
 # What a red job may have printed, and the change that it calls for. `\1` is the pattern's group.
 _SYMPTOMS = {
     r"No module named '?([\w-]+)": r"Add the package that provides `\1` to `install`, or `.` if it is the project's.",
-    r"error: unrecognized arguments: (\S+)": r"Add the pytest plugin that takes `\1` to `install`.",
+    r"error: unrecognized arguments:.* --cov\b": "Add pytest-cov to `install`.",
+    r"--cov-report: invalid choice": "Add `pytest-cov>=4` to `install`, and lift any pin that holds it back.",
+    r"error: unrecognized arguments: (?!--cov)(\S+)": r"Add the pytest plugin that takes `\1` to `install`.",
     r"Unknown config option: (\S+)": r"Add the pytest plugin that reads `\1` to `install`.",
     r"fixture '(\w+)' not found": r"Add the pytest plugin that provides the fixture `\1` to `install`.",
     r"async def functions are not natively supported": "Add pytest-asyncio or anyio to `install`.",

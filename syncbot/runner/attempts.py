@@ -44,7 +44,7 @@ def of_shards(shards: Sequence[JobResult]) -> JobResult:
         seconds=max(shard.seconds for shard in shards),
         device=", ".join(dict.fromkeys(shard.device for shard in shards if shard.device)),
         tests=_total(tallies) if tallies else None,
-        failures=tuple({failure.test: failure for shard in shards for failure in shard.failures}.values()),
+        failures=tuple({(each.suite, each.test): each for shard in shards for each in shard.failures}.values()),
         coverage=merge(coverages) if coverages and whole else None,
         durations={test: seconds for shard in shards for test, seconds in shard.durations.items()},
     )

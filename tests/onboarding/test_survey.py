@@ -11,6 +11,7 @@ import pytest
 from syncbot.config.schema import read_config
 from syncbot.formats.coverage import read_report
 from syncbot.git.checkout import Checkout
+from syncbot.judge.coverage import locate
 from syncbot.onboarding.starter import starter_config
 from syncbot.onboarding.survey import suggest_job
 from tests.support.repos import git
@@ -108,7 +109,7 @@ INSTALLS = {
                 def lint(session):
                     session.install("ruff")
                 def unit(session):
-                    session.install("-e", ".[cli]", "-r", "needs.txt", "mock", unknown)
+                    session.install("-e", ".[cli]", "-r", "needs.txt", "--upgrade-strategy", "eager", "mock", unknown)
                     session.run("pytest")
             """,
         },
@@ -150,20 +151,29 @@ TWO_PACKAGES = {
     [
         ({}, "pump timer"),
         ({"setup.cfg": "[coverage:run]\nsource = pump\n[coverage:report]\nfail_under = 100", "pump/b.py": "c"}, "pump"),
+        ({".coveragerc": "[run]\nsource = pump,timer"}, "pump timer"),
         ({"pytest.ini": "[pytest]\naddopts = --cov=timer"}, "timer"),
         ({"Makefile": "test:\n\tpytest --cov timer --color=yes tests $(MORE)", "old/test_b.py": "broken("}, "timer"),
         ({"tox.ini": "[testenv]\ncommands = coverage run --source=pump -m pytest {posargs:tests}"}, "pump"),
         ({"setup.cfg": "[options.entry_points]\npytest11 = a = pump"}, "pump timer"),
     ],
-    ids=["no settings", "coverage.py's", "pytest's", "a Makefile's", "tox with coverage run", "a plugin"],
+    ids=[
+        "no settings",
+        "coverage.py's",
+        "two sources",
+        "pytest's",
+        "a Makefile's",
+        "tox with coverage run",
+        "a plugin",
+    ],
 )
 def test_the_job_measures_what_the_projects_own_run_does(job, tmp_path, files, measured):
-    script = job(TWO_PACKAGES | files).run
+    found = job(TWO_PACKAGES | files)
     env = {
         "PATH": f"{Path(sys.executable).parent}:{os.defpath}",
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "PYTEST_PLUGINS": "pytest_cov.plugin",
     }
-    subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=env, check=True, capture_output=True)
-    paths = read_report(tmp_path / "coverage.lcov").files
+    subprocess.run(["bash", "-ec", found.run], cwd=tmp_path, env=env, check=True, capture_output=True)
+    paths = sorted(locate(read_report(tmp_path / found.reports[0]), TWO_PACKAGES | files, root=tmp_path).files)
     assert [path for path in paths if path.endswith("__init__.py")] == [f"{n}/__init__.py" for n in measured.split()]

@@ -105,7 +105,7 @@ def test_a_flag_that_is_not_joined_changes_no_line_that_another_measures(begin, 
 
 def test_a_report_with_no_flag_stands_in_for_each_over_its_paths(begin, measure):
     begin()
-    diff = measure({"README.md": "new"}, {"default": {"api/a.py": "hmm", "web/w.py": "hh"}}, "--base", "HEAD~1")
+    diff = measure({"README.md": "new"}, {"tests": {"api/a.py": "hmm", "web/w.py": "hh"}}, "--base", "HEAD~1")
     assert "is 33.33%, below the target of 60%" in diff["statuses"][0]["description"]
 
 

@@ -47,7 +47,7 @@ class _Comparison:
             own=whole.own(_ALL),
             own_files=whole.own_files,
             indirect=whole.indirect,
-            jobs={name: self._of_jobs([name]).share(_ALL) for name in self.head_jobs},
+            jobs={name: whole.share_of(self.base_jobs.get(name), job) for name, job in self.head_jobs.items()},
             flags={name: self._share([name], ()) for name in self.flags.in_use(self.head_jobs)},
             components={name: self._share(component.flags, component.paths) for name, component in components},
             carried_jobs=tuple(self.carried),

@@ -89,6 +89,11 @@ class Figures:
         base = None if self.base is None else _total(self.base, selected)
         return Share(base, _total(self.head, selected), _written(self.files, selected))
 
+    def share_of(self, base: Coverage | None, head: Coverage) -> Share:
+        """For one of the jobs."""
+        patch = sum((_over(head.files.get(file.path, _UNMEASURED), file.written) for file in self.files), Totals())
+        return Share(base.totals if base else None, head.totals, patch)
+
     def own(self, selected: PathTest) -> Totals | None:
         return None if self.diffs.own is None else _written(self.own_files, selected)
 

@@ -25,24 +25,24 @@ class Flags:
         return flags.get(name) or flags.get(ANY_FLAG) or Flag()
 
     def of(self, job: str) -> tuple[str, ...]:
-        """Those that its `flags` key gives. Else those that are its name, its key in `jobs`, or a matrix value."""
-        if given := self._settings.job_flags.get(job):
+        """The job's flags. Under `*`, a job that was given none is a flag itself."""
+        if (given := self._given(job)) or ANY_FLAG not in self._known or job == DEFAULT_JOB:
             return given
-        if known := tuple(label for label in _labels(job) if label in self._known):
-            return known
-        if ANY_FLAG in self._known and job != DEFAULT_JOB:
-            return (job.partition(" (")[0],)
-        return ()
+        return (job.partition(" (")[0],)
+
+    def _given(self, job: str) -> tuple[str, ...]:
+        """Those in its `flags` key. Else those that are named like the job or one of its matrix values."""
+        return self._settings.job_flags.get(job) or tuple(label for label in _labels(job) if label in self._known)
 
     def in_use(self, jobs: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(name for job in jobs for name in self.of(job)))
 
     def jobs_with(self, wanted: Sequence[str], jobs: Collection[str]) -> list[str]:
-        """Each of `wanted` is a flag or a `regex:`. If no job has one, the jobs with no flag at all stand in."""
+        """Each of `wanted` is a flag or a `regex:`. If no job has one, the jobs that were given none stand in."""
         if not wanted:
             return list(jobs)
         flagged = [job for job in jobs if _any_fits(wanted, self.of(job) or _labels(job))]
-        return flagged or [job for job in jobs if not self.of(job)]
+        return flagged or [job for job in jobs if not self._given(job)]
 
     def covers(self, names: Sequence[str]) -> PathTest:
         """The files that any of these flags may measure. With no flag, that is every file."""

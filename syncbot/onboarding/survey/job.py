@@ -46,7 +46,7 @@ def suggest_job(checkout: Checkout) -> SuggestedJob | None:
         install=tuple(dict.fromkeys([*install, *script.needs])),
         run=script.text,
         env=recipe.env,
-        reports=(measuring.COVERAGE_REPORT, measuring.JUNIT_REPORT),
+        reports=script.reports,
         python=_other_python([root, *members]),
         history=any(map(_takes_version_from_git, [root, *members])),
         # A submodule that the user has not checked out is not needed for their tests either.

@@ -11,9 +11,7 @@ from itertools import pairwise
 
 from syncbot.onboarding.survey.folder import Folder, Table, strings, table
 
-# Not Cobertura: with several source folders, coverage.py's XML keeps only one of the files that share a name.
-COVERAGE_REPORT = "coverage.lcov"
-JUNIT_REPORT = "junit.xml"
+_JUNIT_REPORT = "junit.xml"
 TEST_FILE = re.compile(r"(.*/)?(test_[^/]*\.py|[^/]*_test\.py)")
 _PACKAGE = re.compile(r"((?:src/)?(\w+))/__init__\.py", re.ASCII)
 _TOOLING = re.compile(r"(.*/)?(setup|conftest|conf|noxfile)\.py")
@@ -28,12 +26,13 @@ class Script:
     text: str
     needs: tuple[str, ...]
     """The packages that it runs."""
+    reports: tuple[str, ...]
 
 
 def script(root: Folder, members: Sequence[Folder], commands: Sequence[list[str]]) -> Script:
     """`commands` are those with which the project runs its tests, the most telling first."""
     testing = next((command for command in commands if {"pytest", "py.test"} & set(command)), [])
-    arguments = [*_selection(root, testing), *_import_mode(root, members), f"--junitxml={JUNIT_REPORT}"]
+    arguments = [*_selection(root, testing), *_import_mode(root, members), f"--junitxml={_JUNIT_REPORT}"]
     measuring = next((command for command in commands if command[0] == "coverage" or _uses_cov(command)), [])
     always = _addopts(root)
     # Only `coverage run` starts before pytest does, which matters to a plugin or anything else that pytest imports.
@@ -41,11 +40,25 @@ def script(root: Folder, members: Sequence[Folder], commands: Sequence[list[str]
     starts_early = measuring[0] == "coverage" if measuring else _is_imported_by_pytest(root)
     if starts_early and not _uses_cov(always) and not any(word.startswith(("-n", "--numprocesses")) for word in always):
         return _with_coverage_run(root, measuring or _plain_coverage_run(root), arguments)
-    options = [*_cov_options(root, members, measuring, always), f"--cov-report=lcov:{COVERAGE_REPORT}"]
+    options = list(_cov_options(root, members, measuring, always))
+    format = _report_format(root, _values(options + always, "--cov"))
+    options.append(f"--cov-report={format}:coverage.{format}")
     # A floor that the project reaches only over all of its Pythons would fail one job. Our rules judge coverage.
     if "fail_under" in _coverage_settings(root).get("report", {}) or _values(always, "--cov-fail-under"):
         options.append("--cov-fail-under=0")
-    return Script(shlex.join(["python", "-m", "pytest", *options, *arguments]), ("pytest", "pytest-cov"))
+    text = shlex.join(["python", "-m", "pytest", *options, *arguments])
+    return Script(text, ("pytest", "pytest-cov"), (f"coverage.{format}", _JUNIT_REPORT))
+
+
+def _report_format(root: Folder, sources: Sequence[str]) -> str:
+    """XML, which every version of coverage.py writes, unless there are several sources.
+
+    XML names each file from its source, and of two files that get the same name it keeps only one.
+    """
+    settings = table(_coverage_settings(root), "run")
+    keys = ("source", "source_dirs", "source_pkgs")
+    listed = sources or [line for key in keys for line in strings(settings.get(key))]
+    return "lcov" if len(listed) > 1 or "," in "".join(listed) else "xml"
 
 
 def _is_imported_by_pytest(root: Folder) -> bool:
@@ -65,13 +78,15 @@ def _with_coverage_run(root: Folder, command: list[str], arguments: list[str]) -
     settings = [f"--rcfile={path}" for path in _values(own, "--rcfile") if root.holds(path)]
     scope = [f"{name}={value}" for name in ("--source", "--include", "--omit") for value in _values(own, name)]
     branch = ["--branch"] if "--branch" in own else []
+    format = _report_format(root, _values(own, "--source"))
     steps = [
         # With a data file for each process, there is always something to combine.
         ["run", *settings, "--parallel-mode", *branch, *scope, "-m", "pytest", *arguments],
         ["combine", *settings],
-        ["lcov", *settings, "--fail-under=0", "-o", COVERAGE_REPORT],
+        [format, *settings, "--fail-under=0", "-o", f"coverage.{format}"],
     ]
-    return Script("\n".join(shlex.join(["python", "-m", "coverage", *step]) for step in steps), ("pytest", "coverage"))
+    text = "\n".join(shlex.join(["python", "-m", "coverage", *step]) for step in steps)
+    return Script(text, ("pytest", "coverage"), (f"coverage.{format}", _JUNIT_REPORT))
 
 
 def _cov_options(root: Folder, members: Sequence[Folder], command: list[str], always: list[str]) -> Iterator[str]:

@@ -17,9 +17,11 @@ _TOX_CONDITION = re.compile(r"([\w{},.!-]+):\s+(.*)")
 _ALWAYS = re.compile(r"(?:![\w.]+-?)+|tests?|unit|py3?|cov(?:erage)?")
 _TEST_NAME = re.compile(r"(?:unit[-_]?)?test(?:s|ing)?", re.IGNORECASE)
 _PIP_OPTION = re.compile(r"(-r|-c|--(?:requirement|constraint|group|extra)(?![\w-]))[=\s]*(.*)")
+_PIP_SETTING = re.compile(r"-[ifC]|--(?:[a-z-]+-(?:url|links|binary|strategy|settings|host)|resolution|python|index)")
+"""Options whose value must not be taken for a package."""
 _VARIABLE = re.compile(r"(?!COVERAGE_|PIP_|UV_)[A-Za-z]\w*", re.ASCII)
 _PROJECT = re.compile(r"\.(?:\[(.*)\])?")
-_REQUIREMENT = re.compile(r"[A-Za-z0-9].*|\.\.?/.*")
+_REQUIREMENT = re.compile(r"(?:[A-Za-z0-9]|\.\.?/)[^{}]*")
 _RUNS_TESTS = re.compile(r"\b(?:pytest|py\.test|coverage run)\b")
 
 
@@ -43,6 +45,8 @@ class Recipe:
         for word in words:
             if option := _PIP_OPTION.fullmatch(word):
                 self._add_option(option[1], option[2] or next(words, ""))
+            elif _PIP_SETTING.fullmatch(word):
+                next(words, None)
             elif project := _PROJECT.fullmatch(word.removeprefix("-e").strip()):
                 self.extras += re.findall(r"[\w.-]+", project[1] or "")
             elif _REQUIREMENT.fullmatch(word):
@@ -59,7 +63,7 @@ class Recipe:
             self.groups.append(value)
         elif name == "--extra":
             self.extras.append(value)
-        elif value:
+        elif value and "{" not in value:
             self.requirements.append(f"-{name.lstrip('-')[0]} {shlex.quote(value)}")
 
 
@@ -86,7 +90,7 @@ def _tox_ini(folder: Folder) -> Recipe:
         return list(_unconditional(strings(text)))
 
     recipe = Recipe(commands=_test_commands(lines("commands")))
-    recipe.add_install(line for line in lines("deps") if "{" not in line)
+    recipe.add_install(lines("deps"))
     assignments = (line.partition("=") for line in lines("setenv") + lines("set_env"))
     recipe.add_variables({name.strip(): value.strip() for name, _, value in assignments})
     recipe.extras += re.findall(r"[\w.-]+", " ".join(lines("extras")))
