@@ -5,33 +5,33 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from syncbot.config.coverage import CoverageSettings
 from syncbot.errors import BadInput, Unavailable
 from syncbot.flows.coverage.baselines import Baseline, nearest_baseline, store_baseline, trend, with_carried
 from syncbot.flows.coverage.commits import Range, local_range, pull_range
-from syncbot.flows.post.announce import linked
 from syncbot.flows.post.coverage_diff import diff_coverage
 from syncbot.flows.session.checkout import local_policy, local_results
 from syncbot.flows.session.context import Context
 from syncbot.flows.session.policy import POLICY_PATHS, read_policy
-from syncbot.flows.session.project import open_fork_host
 from syncbot.formats.coverage import read_report
 from syncbot.git.checkout import Checkout
 from syncbot.git.files import TreeFiles
 from syncbot.git.peek import read_files
 from syncbot.git.remote import list_refs
 from syncbot.git.repository import Repository, decode
-from syncbot.hosts.host import Host
 from syncbot.judge.coverage import locate, merge
 from syncbot.judge.verdict import objections
 from syncbot.model.coverage import Coverage, CoverageDiff, Precision, Trend
 from syncbot.model.history import Candidate, CommitId
 from syncbot.model.pulls import PullRequest
 from syncbot.model.report import Outcome, Report
-from syncbot.render.comment import with_report
 from syncbot.store.mirror import Mirror
 from syncbot.store.results import RESULTS_REF, Results
+
+if TYPE_CHECKING:
+    from syncbot.hosts.host import Host
 
 Reports = Mapping[str, Sequence[Path]]
 """By job. A job's reports are merged."""
@@ -57,7 +57,7 @@ def open_coverage(context: Context, request: Request) -> Iterator["CoverageRun"]
 
 @dataclass(frozen=True)
 class CoverageRun:
-    """The host and the stored baselines are reached only when needed, so reports for both sides need no network."""
+    """The host and the stored baselines are imported and reached only when needed, so two reports need no network."""
 
     context: Context
     request: Request
@@ -113,10 +113,14 @@ class CoverageRun:
         return policy.coverage or CoverageSettings()
 
     @cached_property
-    def host(self) -> Host | None:
+    def host(self) -> "Host | None":
         context = self.context
         known = context.repo or context.environ.get("GITHUB_REPOSITORY") or self.checkout.remote_url("origin")
-        return open_fork_host(context) if known or self.request.pull else None
+        if not known and not self.request.pull:
+            return None
+        from syncbot.flows.session.project import open_fork_host
+
+        return open_fork_host(context)
 
     @cached_property
     def pull(self) -> PullRequest | None:
@@ -181,6 +185,9 @@ class CoverageRun:
             yield "Measured files have uncommitted changes, so the reports' line numbers may not be this commit's."
 
     def _post(self, report: Report, diff: CoverageDiff, pull: PullRequest) -> Report:
+        from syncbot.flows.post.announce import linked
+        from syncbot.render.comment import with_report
+
         assert self.host
         report = linked(self.host, self.repository, replace(report, pull_request=pull.url), pull.head, self.range.head)
         if self.settings.comment:

@@ -15,7 +15,7 @@ _LONGEST_SPELLING = 200
 _FRACTION = re.compile(r"\(\s*(\d+)\s*/\s*(\d+)\s*\)")
 _TARGETS = re.compile(r"(?:exit|\d{1,9})(?:,(?:exit|\d{1,9})){0,99}")
 _MANY_HITS = re.compile(rb'hits="(?:[2-9]|1\d)\d*"')
-_PLAIN_TAG = re.compile(r'(?:[a-z-]+="[\w %(),./:]*" ?)+/>[ \t\r\n]*')
+_PLAIN_TAG = re.compile(r'line (?:[a-z-]+="[\w %(),./:]*" ?)+/>[ \t\r\n]*')
 _ATTRIBUTE = re.compile(r'([a-z-]+)="([^"]*)"')
 
 
@@ -65,7 +65,7 @@ class Cobertura:
             return False
         if self.spellings.counts_hits:
             run = _MANY_HITS.sub(b'hits="1"', run)
-        tags = run.split(b"<line ")[1:]
+        tags = run.split(b"<")[1:]
         try:
             marks = dict(map(self.spellings.__getitem__, tags))
         except (KeyError, ValueError):
@@ -92,7 +92,7 @@ class Cobertura:
 
 
 class _Spellings(dict[bytes, tuple[int, Mark]]):
-    """What follows `<line `, and its meaning. Files repeat each other's, since all number their lines from 1."""
+    """What follows a line's `<`, and its meaning. Files repeat each other's, since all number their lines from 1."""
 
     counts_hits = False
     """Whether a line has had more than one hit. Only then is it worth making all counts alike."""

@@ -5,7 +5,7 @@ from posixpath import splitext
 
 from syncbot.config.coverage import CoverageSettings
 from syncbot.judge.coverage.patterns import matcher
-from syncbot.model.coverage import ChangedFile, Coverage, FileCoverage, Mark, State
+from syncbot.model.coverage import ChangedFile, Coverage
 from syncbot.model.history import FileChange
 
 _LANGUAGES = "c cc cjs cpp cs cu cxx dart ex go groovy java js jsx kt mjs php py rb rs scala swift ts tsx"
@@ -53,7 +53,7 @@ def doubts(
             "so it was probably measured on another commit."
         )
     lenient = settings.partials_as_hits
-    if masked := sum(_masked_branches(file) for file in head.files.values() if file.formats.isdisjoint(lenient)):
+    if masked := sum(file.totals.masked for file in head.files.values() if file.formats.isdisjoint(lenient)):
         yield (
             f"Lines with an untaken branch count as hits ({masked:,} of them), "
             "because a report without branch data also ran them. Measure branches in every job."
@@ -62,8 +62,3 @@ def doubts(
 
 def _measured_past_its_end(file: ChangedFile) -> bool:
     return file.source is not None and max(file.coverage.numbers[-1:], default=0) > file.source.count("\n") + 1
-
-
-def _masked_branches(file: FileCoverage) -> int:
-    marks = (mark for mark in set(file.marks) if mark.ran and mark.branches)
-    return sum(file.marks.count(mark) for mark in marks if Mark(arcs=mark.arcs).state is not State.HIT)

@@ -142,7 +142,7 @@ def _over(coverage: FileCoverage, lines: Iterable[int]) -> Totals:
 
 
 def _total(coverage: Coverage, selected: PathTest) -> Totals:
-    return sum((file.totals for path, file in coverage.files.items() if selected(path)), Totals())
+    return Totals.over(file.totals for path, file in coverage.files.items() if selected(path))
 
 
 def _written(files: Iterable[ChangedFile], selected: PathTest) -> Totals:

@@ -12,10 +12,9 @@ from pathlib import PurePath
 from syncbot.errors import BadInput
 from syncbot.judge.coverage.go_files import by_import_path, only_code
 from syncbot.judge.coverage.jvm_files import by_package
-from syncbot.judge.coverage.merge import merge
 from syncbot.judge.coverage.moves import Moves
 from syncbot.judge.coverage.paths import ReadFiles, Tracked, fold, splits, tidy
-from syncbot.model.coverage import Coverage, RawReport
+from syncbot.model.coverage import Coverage, FileCoverage, RawReport
 
 _MAX_COMPARISONS = 200_000
 """Of unmatched paths with tracked files of one name. Past it, every such file is in doubt."""
@@ -46,8 +45,11 @@ def locate(
     if not any(raw.files[key].marks for key in files):
         raise _nothing_matches(raw, tracked)
     unmatched = {key: raw.path_of(key) for key, file in raw.files.items() if key not in files and file.marks}
-    in_doubt = Coverage({}, tuple(unmatched), _ambiguous(unmatched, moves))
-    return only_code(merge([in_doubt, *(Coverage({file: raw.files[key]}) for key, file in files.items())]), read)
+    measured: dict[str, FileCoverage] = {}
+    for key, file in files.items():
+        measured[file] = measured[file].unite(raw.files[key]) if file in measured else raw.files[key]
+    ambiguous = {file: key for file, key in _ambiguous(unmatched, moves).items() if file not in measured}
+    return only_code(Coverage(measured, tuple(sorted(unmatched)), ambiguous), read)
 
 
 def _ambiguous(unmatched: Mapping[str, str], moves: Moves) -> dict[str, str]:

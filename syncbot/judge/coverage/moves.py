@@ -7,7 +7,7 @@ which of them are real, and a path that is still in doubt stays unmatched. A wro
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -103,13 +103,14 @@ class Moves:
     def _certain(self, path: str) -> str | None:
         """The file that a fix or this very checkout names outright."""
         joined = self._joined(path)
-        fixed = [self._fixed(spelling) for spelling in joined], [self._fixed(path)]
         here = [one.removeprefix(self.root) for one in joined if self.root and one.startswith(self.root)]
-        for candidates in (*fixed, here):
-            files = {file for candidate in candidates if candidate and (file := self.tracked.find(candidate))}
-            if len(files) == 1:
-                return files.pop()
-        return None
+        if self.fixes and (file := self._only(map(self._fixed, joined)) or self.by_fix(path)):
+            return file
+        return self._only(here)
+
+    def _only(self, candidates: Iterable[str | None]) -> str | None:
+        files = {file for candidate in candidates if candidate and (file := self.tracked.find(candidate))}
+        return files.pop() if len(files) == 1 else None
 
     def _spellings(self, path: str) -> list[str]:
         return [fixed] if (fixed := self._fixed(path)) else self._joined(path)

@@ -1,9 +1,9 @@
 """Measured lines, and how several measurements of the same code combine."""
 
+import struct
 import threading
 from array import array
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -40,7 +40,7 @@ class Arcs(NamedTuple):
         return Arcs(self.total, self.total - len(missing), self.naming, missing)
 
 
-@dataclass(frozen=True, eq=False, init=False)
+@dataclass(frozen=True, eq=False, init=False, slots=True, weakref_slot=True)
 class Mark:
     """All that is known of one line.
 
@@ -53,19 +53,31 @@ class Mark:
     arcs: tuple[Arcs, ...]
     """Sorted, with one entry for each naming and total."""
     state: State
-    branches: bool
+    kind: int
+    """What the totals need, as a small number: 0, 1 or 2 for a hit, a miss or a partial, and 3 more if it branches.
+
+    It is 6 for a hit that hides an untaken branch.
+    """
 
     def __new__(cls, ran: bool = False, arcs: tuple[Arcs, ...] = ()) -> "Mark":
         with _MAKING_A_MARK:
             if (mark := _MARKS.get((ran, arcs))) is None:
-                mark = _MARKS[ran, arcs] = super().__new__(cls)
-                branches = any(not each.naming.startswith(BLOCKS) for each in arcs)
-                vars(mark).update(ran=ran, arcs=arcs, state=_state(ran, arcs), branches=branches)
+                mark = _MARKS[ran, arcs] = object.__new__(cls)
+                for name, value in _describe(ran, arcs).items():
+                    object.__setattr__(mark, name, value)
         return mark
 
     def __reduce__(self) -> tuple[type["Mark"], tuple[bool, tuple[Arcs, ...]]]:
         """A copy is the same object too."""
         return Mark, (self.ran, self.arcs)
+
+
+def _describe(ran: bool, arcs: tuple[Arcs, ...]) -> dict[str, object]:
+    state = _state(ran, arcs)
+    kind = (State.HIT, State.MISS, State.PARTIAL).index(state)
+    if any(not each.naming.startswith(BLOCKS) for each in arcs):
+        kind = kind + 3 if state is _state(False, arcs) else 6
+    return {"ran": ran, "arcs": arcs, "state": state, "kind": kind}
 
 
 def _state(ran: bool, arcs: tuple[Arcs, ...]) -> State:
@@ -99,30 +111,32 @@ class Totals:
     partials: int = 0
     branches: int = 0
     """Lines that branch, not arcs."""
+    masked: int = field(default=0, compare=False)
+    """Hits that have an untaken branch, because a report with no branch data ran them too."""
 
     @classmethod
     def of(cls, marks: Iterable[Mark]) -> "Totals":
         """For lines of one file."""
-        hits = misses = partials = branches = 0
-        for mark, lines in Counter(marks).items():
-            if mark.state is State.HIT:
-                hits += lines
-            elif mark.state is State.MISS:
-                misses += lines
-            else:
-                partials += lines
-            if mark.branches:
-                branches += lines
-        return cls(int(bool(hits or misses or partials)), hits, misses, partials, branches)
+        # Counting bytes is several times as quick as counting objects.
+        kinds = bytes([mark.kind for mark in marks])
+        hits, misses, partials, branch_hits, branch_misses, branch_partials, masked = map(kinds.count, range(7))
+        return cls(
+            files=int(bool(kinds)),
+            hits=hits + branch_hits + masked,
+            misses=misses + branch_misses,
+            partials=partials + branch_partials,
+            branches=branch_hits + branch_misses + branch_partials + masked,
+            masked=masked,
+        )
+
+    @classmethod
+    def over(cls, parts: Iterable["Totals"]) -> "Totals":
+        """Their sum, with no object made for each step."""
+        rows = [(part.files, part.hits, part.misses, part.partials, part.branches, part.masked) for part in parts]
+        return cls(*map(sum, zip(*rows, strict=True)))
 
     def __add__(self, other: "Totals") -> "Totals":
-        return Totals(
-            self.files + other.files,
-            self.hits + other.hits,
-            self.misses + other.misses,
-            self.partials + other.partials,
-            self.branches + other.branches,
-        )
+        return Totals.over([self, other])
 
     @property
     def lines(self) -> int:
@@ -147,10 +161,8 @@ class FileCoverage:
     @classmethod
     def of(cls, marks: Mapping[int, Mark], formats: frozenset[str] = frozenset()) -> "FileCoverage":
         numbers = sorted(marks)
-        is_in_order = numbers == list(marks)
-        return cls(
-            array("I", numbers), tuple(marks.values() if is_in_order else map(marks.__getitem__, numbers)), formats
-        )
+        in_order = marks.values() if numbers == list(marks) else map(marks.__getitem__, numbers)
+        return cls(array("I", struct.pack(f"{len(numbers)}I", *numbers)), tuple(in_order), formats)
 
     def __iter__(self) -> Iterator[tuple[int, Mark]]:
         return zip(self.numbers, self.marks, strict=True)
@@ -203,4 +215,4 @@ class Coverage:
 
     @cached_property
     def totals(self) -> Totals:
-        return sum((file.totals for file in self.files.values()), Totals())
+        return Totals.over(file.totals for file in self.files.values())

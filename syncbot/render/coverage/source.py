@@ -1,6 +1,6 @@
 """The changed files' source, coloured by what the tests ran. Only the page shows it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from syncbot.model.coverage import ChangedFile, CoverageDiff, State
 from syncbot.render.blocks import Block, Code, Paragraph, Part, SourceLines, Strong, Tone, count
@@ -11,6 +11,7 @@ _WHOLE_FILE = 120
 _CONTEXT = 8
 _PAGE_LINES = 20_000
 _LINE_LENGTH = 400
+_GAP: tuple[None, str, Tone] = None, "", "dim"
 _KEY = Paragraph(
     (
         Strong("Hit", "good"),
@@ -52,14 +53,18 @@ def _listing(file: ChangedFile) -> Iterator[tuple[int | None, str, Tone]]:
     # Only LF ends a line for git and for coverage tools, so `splitlines` would count differently.
     texts = (file.source or "").removesuffix("\n").split("\n")
     written = set(file.written)
-    near = {line for number in written for line in range(number - _CONTEXT, number + _CONTEXT + 1)}
-    tones = {number: _TONES[mark.state] for number, mark in file.coverage}
-    in_gap = False
-    for number, text in enumerate(texts, 1):
-        if len(texts) <= _WHOLE_FILE or number in near:
-            clipped = text.removesuffix("\r") if len(text) <= _LINE_LENGTH else f"{text[:_LINE_LENGTH]}…"
-            yield number, f"{'+' if number in written else ' '} {clipped}", tones.get(number, "plain")
-            in_gap = False
-        elif not in_gap:
-            yield None, "", "dim"
-            in_gap = True
+    shown = range(1, len(texts) + 1)
+    near = shown if len(texts) <= _WHOLE_FILE else sorted(filter(shown.__contains__, _around(file.written)))
+    previous = 0
+    for number in near:
+        if number > previous + 1:
+            yield _GAP
+        text, mark, previous = texts[number - 1], file.coverage.at(number), number
+        clipped = text.removesuffix("\r") if len(text) <= _LINE_LENGTH else f"{text[:_LINE_LENGTH]}…"
+        yield number, f"{'+' if number in written else ' '} {clipped}", _TONES[mark.state] if mark else "plain"
+    if previous < len(texts):
+        yield _GAP
+
+
+def _around(lines: Iterable[int]) -> set[int]:
+    return set().union(*(range(line - _CONTEXT, line + _CONTEXT + 1) for line in lines))
