@@ -15,8 +15,9 @@ from syncbot.model.coverage import RawReport
 
 SUFFIXES = (".java", ".kt", ".scala", ".groovy")
 _COMMENT = re.compile(rb"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-# Scala may spread a package's name over several lines, each with its own `package`.
-_PACKAGE = re.compile(rb"(?:^|\xef\xbb\xbf)[ \t]*+package[ \t]++(?!object\b)([^\s;{:]++)", re.MULTILINE)
+_PACKAGE = re.compile(rb"[ \t]*+package[ \t]++(?!object\b)([^\s;{:]++)")
+# Scala may spread a package's name over several lines in a row, each with its own `package`.
+_PACKAGE_LINES = re.compile(rb"(?:^|\xef\xbb\xbf)(?:%b[\s;]*+)+" % _PACKAGE.pattern, re.MULTILINE)
 _PARENT = re.compile(rb"<parent>.*?(?:</parent>|\Z)", re.DOTALL)
 _MAVEN_NAMES = re.compile(rb"<artifactId>([^<]*)<"), re.compile(rb"<name>([^<]*)<")
 
@@ -62,7 +63,8 @@ def _candidates(paths: Mapping[str, str], tracked: Collection[str], read: ReadFi
 
 
 def _declared_package(text: bytes) -> str:
-    name = b".".join(_PACKAGE.findall(_COMMENT.sub(b"", text)))
+    lines = _PACKAGE_LINES.search(_COMMENT.sub(b"", text))
+    name = b".".join(_PACKAGE.findall(lines[0])) if lines else b""
     return name.decode(errors="replace").replace("`", "").replace(".", "/")
 
 
@@ -141,7 +143,9 @@ class _Choice:
         if not groups:
             yield from map(_is_under, reversed(self.anchors))
             yield self._is_named(self.raw.title)
-        yield lambda source: source.module in self.sure_modules[groups]
+        # Under several `<source>` folders, one entry may stand for a file in each.
+        if len(self.raw.sources) < 2:
+            yield lambda source: source.module in self.sure_modules[groups]
 
     def _is_named(self, name: str) -> Callable[[_Source], bool]:
         plain = _plain(name)

@@ -6,7 +6,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -40,6 +40,22 @@ class Arcs(NamedTuple):
         return Arcs(self.total, self.total - len(missing), self.naming, missing)
 
 
+class _Kind(IntEnum):
+    """All that the totals need to know of a line, in a byte."""
+
+    HIT = 0
+    MISS = 1
+    PARTIAL = 2
+    BRANCH_HIT = 3
+    BRANCH_MISS = 4
+    BRANCH_PARTIAL = 5
+    MASKED = 6
+    """A hit with an untaken branch."""
+
+
+_KINDS = tuple(_Kind)
+
+
 @dataclass(frozen=True, eq=False, init=False, slots=True, weakref_slot=True)
 class Mark:
     """All that is known of one line.
@@ -53,17 +69,14 @@ class Mark:
     arcs: tuple[Arcs, ...]
     """Sorted, with one entry for each naming and total."""
     state: State
-    kind: int
-    """What the totals need, as a small number: 0, 1 or 2 for a hit, a miss or a partial, and 3 more if it branches.
-
-    It is 6 for a hit that hides an untaken branch.
-    """
+    kind: _Kind
 
     def __new__(cls, ran: bool = False, arcs: tuple[Arcs, ...] = ()) -> "Mark":
         with _MAKING_A_MARK:
             if (mark := _MARKS.get((ran, arcs))) is None:
                 mark = _MARKS[ran, arcs] = object.__new__(cls)
-                for name, value in _describe(ran, arcs).items():
+                fields = {"ran": ran, "arcs": arcs, "state": _state(ran, arcs), "kind": _kind(ran, arcs)}
+                for name, value in fields.items():
                     object.__setattr__(mark, name, value)
         return mark
 
@@ -72,12 +85,11 @@ class Mark:
         return Mark, (self.ran, self.arcs)
 
 
-def _describe(ran: bool, arcs: tuple[Arcs, ...]) -> dict[str, object]:
+def _kind(ran: bool, arcs: tuple[Arcs, ...]) -> _Kind:
     state = _state(ran, arcs)
-    kind = (State.HIT, State.MISS, State.PARTIAL).index(state)
-    if any(not each.naming.startswith(BLOCKS) for each in arcs):
-        kind = kind + 3 if state is _state(False, arcs) else 6
-    return {"ran": ran, "arcs": arcs, "state": state, "kind": kind}
+    if all(each.naming.startswith(BLOCKS) for each in arcs):
+        return _Kind[state.name]
+    return _Kind[f"BRANCH_{state.name}"] if state is _state(False, arcs) else _Kind.MASKED
 
 
 def _state(ran: bool, arcs: tuple[Arcs, ...]) -> State:
@@ -119,7 +131,7 @@ class Totals:
         """For lines of one file."""
         # Counting bytes is several times as quick as counting objects.
         kinds = bytes([mark.kind for mark in marks])
-        hits, misses, partials, branch_hits, branch_misses, branch_partials, masked = map(kinds.count, range(7))
+        hits, misses, partials, branch_hits, branch_misses, branch_partials, masked = map(kinds.count, _KINDS)
         return cls(
             files=int(bool(kinds)),
             hits=hits + branch_hits + masked,

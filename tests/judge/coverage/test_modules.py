@@ -10,7 +10,7 @@ from syncbot.model.coverage import RawReport
 from tests.support.coverage import letters, measured
 
 JAVA = "src/main/java/net/garden"
-PACKAGE = "/*\npackage wrong;\n*/\npackage net.garden;\n"
+PACKAGE = '/*\npackage wrong;\n*/\npackage net.garden;\nString a = """\npackage text;\n'
 PUMP, TIMER = f"pump/{JAVA}/Clock.java", f"timer/{JAVA}/Clock.java"
 CLOCKS = dict.fromkeys([PUMP, TIMER, f"pump/{JAVA}/Hose.java", f"timer/{JAVA}/Alarm.java"], PACKAGE)
 
@@ -60,6 +60,13 @@ def test_a_report_of_both_modules_leaves_their_shared_name_in_doubt_until_a_fix_
     entries = [f"net/garden/{name}.java" for name in ("Clock", "Hose", "Alarm")]
     assert places(CLOCKS, entries)[0] is None
     assert places(CLOCKS, entries, fixes=[f"net/garden/Clock.java::{TIMER}"])[0] == TIMER
+
+
+def test_under_the_source_folders_of_both_modules_a_shared_name_stays_in_doubt():
+    sources = ("/ci/pump/src/main/java", "/ci/timer/src/main/java")
+    files = dict.fromkeys(["net/garden/Clock.java", "net/garden/Hose.java"], measured("h"))
+    found = locate(RawReport("report", files, sources), CLOCKS, root=PurePath("/ci"))
+    assert list(found.ambiguous) == [PUMP, TIMER]
 
 
 def test_the_package_line_counts_whatever_the_folders_are():
