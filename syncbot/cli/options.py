@@ -16,7 +16,6 @@ from syncbot.flows.session.context import Context
 from syncbot.model.names import digest
 from syncbot.process.locks import Busy
 from syncbot.process.secrets import redact
-from syncbot.render.as_json import error_json
 from syncbot.store.cache import Cache
 from syncbot.store.run_folder import RunFolder
 
@@ -89,16 +88,18 @@ class Options:
             yield
         except SyncbotError as error:
             if self.json:
+                from syncbot.render.as_json import error_json
+
                 print_json(error_json(error))
             raise
 
     @contextmanager
     def fork(self, alone: str | None = None) -> Iterator["Fork"]:
         """With `alone`, no other run on this machine does that work on the same fork at the same time."""
-        from syncbot.flows.session.project import open_fork, open_fork_host
+        from syncbot.flows.session.project import open_fork
 
         with self.context() as context:
-            host = open_fork_host(context)
+            host = context.open_host()
             if alone is None:
                 yield open_fork(context, host)
                 return

@@ -3,16 +3,13 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass
 from functools import cache
 from itertools import islice
 from typing import Any, TypeVar, get_args
 
-from pydantic import TypeAdapter, ValidationError
-
 from syncbot.errors import BadInput, TooNew
 from syncbot.model.history import CommitId, TreeId
-from syncbot.model.jobs import HookRun
 
 VERSION = 1
 MAX_VALUES = 1_000_000
@@ -52,6 +49,9 @@ def _has_too_many_values(data: bytes) -> bool:
 
 
 def build(kind: type[T], document: object, name: str) -> T:
+    # Not at the top: a worker, and a run with nothing to do, build nothing and should not wait for pydantic.
+    from pydantic import ValidationError
+
     try:
         value: T = _adapter(kind).validate_python(document)  # type: ignore[arg-type]
     except ValidationError as invalid:
@@ -80,17 +80,7 @@ def _check_strings(value: object, name: str, key: str = "", is_id: bool = False)
 
 
 @cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
+def _adapter(kind: type) -> Any:
+    from pydantic import TypeAdapter
+
     return TypeAdapter(kind)
-
-
-def hooks_to_json(run: HookRun) -> dict[str, Any]:
-    return asdict(run) | {"fix": run.fix.decode("latin-1")}
-
-
-def hooks_from_json(document: Mapping[str, Any], name: str) -> HookRun:
-    try:
-        fix = str(document.get("fix", "")).encode("latin-1")
-    except UnicodeEncodeError:
-        raise BadInput(f"{name} is damaged: its fix is not a patch.") from None
-    return replace(build(HookRun, {**document, "fix": b""}, name), fix=fix)

@@ -1,10 +1,12 @@
-"""A job's result as JSON: from a worker, in a run folder, and as a baseline."""
+"""A job's or the hooks' result as JSON: from a worker, in a run folder, and as a baseline."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
 from syncbot.errors import BadInput, TooNew
-from syncbot.model.jobs import Cause, JobOutcome, JobResult
+from syncbot.formats.documents import build
+from syncbot.model.jobs import Cause, HookRun, JobOutcome, JobResult
 
 VERSION = 1
 _NAME = "A job's result"
@@ -28,9 +30,8 @@ def result_to_json(result: JobResult) -> dict[str, Any]:
 
 def result_from_json(value: object) -> JobResult:
     """Trusts nothing. Keys that a later release has added are passed over."""
-    # Not at the top: a worker only writes results, and should wait for neither pydantic nor the readers of reports.
+    # Not at the top: a worker only writes results, and should not wait for the readers of reports.
     from syncbot.formats.coverage import coverage_from_json
-    from syncbot.formats.documents import build
 
     if not isinstance(value, dict) or type(value.get("version")) is not int or value["version"] < 1:
         raise BadInput(f"{_NAME} was not written by syncbot: it has no format version.")
@@ -50,3 +51,15 @@ def _fault(result: JobResult) -> str | None:
     if result.outcome is JobOutcome.PASSED and any(failure.cause is not Cause.FLAKY for failure in result.failures):
         return "it has passed, with failed tests"
     return None
+
+
+def hooks_to_json(run: HookRun) -> dict[str, Any]:
+    return asdict(run) | {"fix": run.fix.decode("latin-1")}
+
+
+def hooks_from_json(document: Mapping[str, Any], name: str) -> HookRun:
+    try:
+        fix = str(document.get("fix", "")).encode("latin-1")
+    except UnicodeEncodeError:
+        raise BadInput(f"{name} is damaged: its fix is not a patch.") from None
+    return replace(build(HookRun, {**document, "fix": b""}, name), fix=fix)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from syncbot.config.schema import CONFIG_PATH
 from syncbot.errors import BadInput, Exit, SyncbotError
 from syncbot.flows.session.context import Context
-from syncbot.flows.session.project import Fork, open_fork, open_fork_host
+from syncbot.flows.session.project import Fork, open_fork
 from syncbot.flows.session.syncs import Sync, find_syncs
 from syncbot.git.checkout import Checkout
 from syncbot.git.remote import push_refusal
@@ -29,7 +29,7 @@ def examine(context: Context) -> Iterator[Diagnosis]:
     if git.exit:
         return
     try:
-        fork = open_fork(context, open_fork_host(context))
+        fork = open_fork(context, context.open_host())
         if not fork.policy.is_configured and (unpushed := _unpushed_config(context)):
             yield warning("config", f"{CONFIG_PATH} is only in this checkout.", "Push it to the default branch.")
             fork = open_fork(unpushed, fork.host)

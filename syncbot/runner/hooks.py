@@ -11,7 +11,7 @@ from syncbot.config.document import read_document
 from syncbot.config.hooks import HOOKS_PATH, CiSettings, HookSettings, asks_to_skip, read_ci
 from syncbot.config.schema import CONFIG_PATH
 from syncbot.errors import BadInput, SyncbotError
-from syncbot.formats.documents import hooks_from_json
+from syncbot.formats.results import hooks_from_json
 from syncbot.git.diff import changed_files
 from syncbot.git.repository import Damaged, Repository, decode
 from syncbot.model.history import CommitId

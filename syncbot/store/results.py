@@ -13,7 +13,8 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from syncbot.errors import BadInput, TooNew
-from syncbot.formats.documents import build, from_bytes, hooks_from_json, hooks_to_json, to_bytes
+from syncbot.formats.documents import build, from_bytes, to_bytes
+from syncbot.formats.results import hooks_from_json, hooks_to_json, result_from_json, result_to_json
 from syncbot.git.remote import Moved, Remote, Update, list_refs, push
 from syncbot.git.repository import encode
 from syncbot.model.history import CommitId, Entry, TreeId
@@ -118,8 +119,6 @@ class Results:
         self.edit(note)
 
     def job(self, tree: TreeId, digest: str) -> JobResult | None:
-        from syncbot.formats.results import result_from_json
-
         return self._load(tree, digest, result_from_json)
 
     def jobs(self, tree: TreeId) -> list[JobResult]:
@@ -130,8 +129,6 @@ class Results:
         return [result for digest in digests if not digest.startswith("hooks-") and (result := self.job(tree, digest))]
 
     def add_job(self, commit: CommitId, result: JobResult) -> None:
-        from syncbot.formats.results import result_to_json
-
         self._add(StoredTree(result.tree, commit, baseline=False), result.digest, result_to_json(result))
 
     def hooks(self, tree: TreeId, key: str) -> HookRun | None:

@@ -16,10 +16,10 @@ from syncbot.config.schema import read_config
 from syncbot.flows.change import Change
 from syncbot.flows.stages.plan_file import Plan, PlanItem
 from syncbot.formats.coverage import coverage_to_json, read_report
-from syncbot.formats.documents import build, from_bytes, hooks_from_json, hooks_to_json, to_bytes
+from syncbot.formats.documents import build, from_bytes, to_bytes
 from syncbot.formats.junit import is_junit, read_junit
 from syncbot.formats.notebook import read_notebook
-from syncbot.formats.results import result_from_json, result_to_json
+from syncbot.formats.results import hooks_from_json, hooks_to_json, result_from_json, result_to_json
 from syncbot.judge.coverage.patterns import selector
 from syncbot.model.coverage import Coverage
 from syncbot.model.jobs import Failure, HookOutcome, HookResult, HookRun, JobOutcome, JobResult, Tally

@@ -118,9 +118,7 @@ class CoverageRun:
         known = context.repo or context.environ.get("GITHUB_REPOSITORY") or self.checkout.remote_url("origin")
         if not known and not self.request.pull:
             return None
-        from syncbot.flows.session.project import open_fork_host
-
-        return open_fork_host(context)
+        return context.open_host()
 
     @cached_property
     def pull(self) -> PullRequest | None:

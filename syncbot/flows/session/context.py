@@ -6,6 +6,8 @@ from pathlib import Path
 
 from syncbot.errors import BadInput
 from syncbot.git.checkout import Checkout
+from syncbot.hosts.host import Host
+from syncbot.hosts.locate import open_host
 from syncbot.model.progress import Progress
 from syncbot.store.cache import Cache
 from syncbot.store.run_folder import RunFolder
@@ -37,3 +39,6 @@ class Context:
             return origin
         cause = "This checkout has no remote named origin" if checkout else f"{self.cwd} is not in a git checkout"
         raise BadInput(f"{cause}, so the fork is unknown.", "Name it with --repo URL, PATH or OWNER/NAME.")
+
+    def open_host(self) -> Host:
+        return open_host(self.fork_address(), self.environ, self.cwd, self.progress.warn)

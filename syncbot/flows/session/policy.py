@@ -26,6 +26,7 @@ class Policy:
     coverage: CoverageSettings | None
     files: Mapping[str, bytes]
     """What it was read from, for a later stage to read again."""
+    warnings: tuple[str, ...]
 
     @property
     def is_configured(self) -> bool:
@@ -37,8 +38,8 @@ def read_policy(context: Context, files: Mapping[str, bytes], around: Surroundin
 
     A pull.yml holds only syncs, so it is read only by a run that knows the fork and gives `around`.
     """
-    policy, warnings = _read(context, files, around)
-    for warning in warnings:
+    policy = _read(context, files, around)
+    for warning in policy.warnings:
         context.progress.warn(warning)
     return policy
 
@@ -55,7 +56,7 @@ def fault_in(context: Context, files: Mapping[str, bytes]) -> BadInput | None:
     return None
 
 
-def _read(context: Context, files: Mapping[str, bytes], around: Surroundings | None) -> tuple[Policy, list[str]]:
+def _read(context: Context, files: Mapping[str, bytes], around: Surroundings | None) -> Policy:
     if context.config:
         given = _read_given(context)
         others = {path: data for path, data in files.items() if path not in (CONFIG_PATH, PULL_PATH)}
@@ -72,7 +73,7 @@ def _read(context: Context, files: Mapping[str, bytes], around: Surroundings | N
     jobs = tuple(replace(job, path_fixes=coverage.fixes if coverage else ()) for job in expand(config.jobs))
     if job_flags := {job.name: job.flags for job in jobs if job.flags}:
         coverage = (coverage or CoverageSettings()).with_job_flags(job_flags)
-    return Policy(config, jobs, coverage, files), warnings
+    return Policy(config, jobs, coverage, files, tuple(warnings))
 
 
 def _read_given(context: Context) -> bytes:

@@ -12,7 +12,6 @@ from syncbot.flows.session.pull_app import surroundings
 from syncbot.git.remote import Listing, Update, list_refs, push
 from syncbot.git.repository import Damaged, Repository
 from syncbot.hosts.host import Host
-from syncbot.hosts.locate import open_host
 from syncbot.model.jobs import Job
 from syncbot.model.report import Report
 from syncbot.store.mirror import Mirror
@@ -93,10 +92,6 @@ class Fork(Project):
             return self.with_repair(step)
         except SyncbotError as error:
             return draft.ending_in(error)
-
-
-def open_fork_host(context: Context) -> Host:
-    return open_host(context.fork_address(), context.environ, context.cwd, context.progress.warn)
 
 
 def open_fork(context: Context, host: Host) -> Fork:

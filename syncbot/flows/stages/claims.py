@@ -11,8 +11,7 @@ from syncbot.flows.pulls.trust import Trust
 from syncbot.flows.session.context import Context
 from syncbot.flows.session.project import Project
 from syncbot.flows.stages.plan_file import PlanItem, is_withheld
-from syncbot.formats.documents import hooks_from_json
-from syncbot.formats.results import result_from_json
+from syncbot.formats.results import hooks_from_json, result_from_json
 from syncbot.model.history import TreeId
 from syncbot.model.jobs import HookRun, Job, JobOutcome, JobResult
 

@@ -18,8 +18,7 @@ from syncbot.flows.stages.plan_file import SOURCE, Plan, PlanItem, StoredRuns, i
 from syncbot.flows.syncing.check import check_sync
 from syncbot.flows.syncing.each import for_each_sync
 from syncbot.flows.syncing.position import idle_report
-from syncbot.formats.documents import hooks_to_json
-from syncbot.formats.results import result_to_json
+from syncbot.formats.results import hooks_to_json, result_to_json
 from syncbot.model.history import CommitId
 from syncbot.model.jobs import HookRun
 from syncbot.model.pulls import PullRequest

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from syncbot.config.pull import PULL_PATH
+from syncbot.config.schema import CONFIG_PATH
 from syncbot.flows.session.project import Fork
 from syncbot.flows.session.syncs import Sync
 from syncbot.flows.syncing.each import for_each_sync, publish_each_sync, sync_status
+from syncbot.flows.syncing.idle_cache import cache_answer
 from syncbot.flows.syncing.position import idle_report
 from syncbot.model.report import Outcome, Report
+from syncbot.render.as_json import syncs_json
 
 if TYPE_CHECKING:
     from syncbot.flows.syncing.attempt import Attempt
@@ -29,14 +33,23 @@ def status(fork: Fork, names: Sequence[str]) -> list[Report]:
 
 
 def sync(fork: Fork, names: Sequence[str], to: str | None = None) -> list[Report]:
+    listings = [(fork.host.remote, fork.listing)]
+
     def step(sync: Sync) -> Report:
         if idle := idle_report(fork, sync, to):
+            listings.append((sync.upstream, sync.listing))
             return idle
         from syncbot.flows.syncing.publish import publish_sync
 
         return publish_sync(fork, sync, _check_here(fork, sync, to))
 
-    return publish_each_sync(fork, names, step)
+    reports = publish_each_sync(fork, names, step)
+    was_idle = reports and len(listings) == 1 + len(reports) and not any(report.exit for report in reports)
+    # A warning has to be given again, and a pull.yml may extend a file in another repository.
+    if was_idle and not fork.policy.warnings and PULL_PATH not in fork.policy.files:
+        config = fork.policy.files[CONFIG_PATH] if fork.context.config else None
+        cache_answer(fork.context, names, config, listings, syncs_json(reports))
+    return reports
 
 
 def dry_run_sync(fork: Fork, names: Sequence[str], to: str | None = None) -> list[Report]:

@@ -1,11 +1,10 @@
 """Doing one task, and saying what came of it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
-from syncbot.formats.results import result_to_json
+from syncbot.formats.results import hooks_to_json, result_to_json
 from syncbot.process.disk import DiskFull
 from syncbot.process.log import Log
 from syncbot.process.tree import adopt_orphans
@@ -42,7 +41,6 @@ def _do(task: Task, folder: Path, environ: Mapping[str, str], channel: Channel) 
         from syncbot.runner.worker.hooks import check
 
         with opened(task, folder, environ, channel, work.pass_env, exact=True) as space:
-            run = check(space, work, task.commit)
-        return asdict(run) | {"fix": run.fix.decode("latin-1")}
+            return hooks_to_json(check(space, work, task.commit))
     with opened(task, folder, environ, channel, work.job.pass_env) as space:
         return result_to_json(run_job(space, work))
