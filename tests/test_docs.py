@@ -69,3 +69,10 @@ def test_each_link_leads_somewhere(page):
 
 def test_the_pages_are_found():
     assert len(PAGES) > 10
+
+
+def test_the_design_names_only_files_that_exist():
+    named = re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", PAGES[ROOT / "docs/design.md"])
+    folders = (ROOT, ROOT / "syncbot", ROOT / "syncbot/flows")
+    paths = [name for name in named if name.endswith(("/", ".py"))]
+    assert paths and [path for path in paths if not any((folder / path).exists() for folder in folders)] == []

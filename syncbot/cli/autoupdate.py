@@ -1,5 +1,4 @@
 from datetime import UTC, datetime
-from typing import Any
 
 import click
 
@@ -15,9 +14,8 @@ from syncbot.render.terminal import terminal
 @click.option("--force", is_flag=True, help="Look now, whatever the schedule says.")
 @click.option("--dry-run", is_flag=True, help="Push and post nothing.")
 @shared_options("repo", "config", "out")
-def command(force: bool, dry_run: bool, **shared: Any) -> Exit:
+def command(force: bool, dry_run: bool, options: Options) -> Exit:
     """Propose newer pre-commit hook versions in a pull request."""
-    options = Options(**shared)
     with options.fork(alone=None if dry_run else "autoupdate") as fork:
         update = fork.with_repair(lambda: autoupdate(fork, datetime.now(UTC).date(), force=force, dry_run=dry_run))
     if options.json:

@@ -1,5 +1,3 @@
-from typing import Any
-
 import click
 
 from syncbot.cli.options import Options, shared_options
@@ -17,13 +15,14 @@ from syncbot.render.as_json import checks_json
 @click.option("--head", metavar="REV", help="With --base, where they end. Default: HEAD.")
 @click.option("--dry-run", is_flag=True, help="Push and post nothing.")
 @shared_options("repo", "config", "out", "job", "retest")
-def command(pr: int | None, open_prs: bool, base: str | None, head: str | None, dry_run: bool, **shared: Any) -> Exit:
+def command(
+    pr: int | None, open_prs: bool, base: str | None, head: str | None, dry_run: bool, options: Options
+) -> Exit:
     """Run pre-commit, the jobs and the coverage diff on a change."""
     if [pr is not None, open_prs, base is not None].count(True) != 1:
         raise click.UsageError("Give one of --pr N, --open-prs and --base REV.")
     if head and base is None:
         raise click.UsageError("--head goes with --base.")
-    options = Options(**shared)
     if base is not None:
         with options.context() as context:
             reports = [check_commits(context, base, head or "HEAD")]

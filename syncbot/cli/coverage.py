@@ -48,12 +48,11 @@ def command(
     store: bool,
     badge: Path | None,
     trend: Path | None,
-    **shared: Any,
+    options: Options,
 ) -> Exit:
     """Report the coverage diff from reports that were made elsewhere."""
     request = Request(_by_job(reports), _by_job(base_report), head, base, upstream, pr, store)
     _check_usage(request, draws=bool(badge or trend))
-    options = Options(**shared)
     with options.context() as context, open_coverage(context, request) as run:
         report = run.report() if reports else None
         history = run.trend() if badge or trend else None

@@ -2,7 +2,6 @@ import shlex
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -27,14 +26,13 @@ What to do next
     "--dir", "folder", type=click.Path(path_type=Path), help="Where to build it. Default: a temporary folder."
 )
 @shared_options("out")
-def command(folder: Path | None, **shared: Any) -> Exit:
+def command(folder: Path | None, options: Options) -> Exit:
     """Run the whole pipeline on a local fork of the bundled library.
 
     It needs no token and no account.
     """
     require_jax()
     folder = (folder or Path(tempfile.mkdtemp(prefix="syncbot-demo-"))).resolve()
-    options = Options(**shared)
     with replace(options, out=None).context() as context:
         context.progress.say(f"Making an upstream and a patched fork of jaxweave in {folder}")
         fork_path = build(folder, context.environ)

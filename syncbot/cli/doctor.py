@@ -1,6 +1,5 @@
 import textwrap
 from dataclasses import replace
-from typing import Any
 
 import click
 
@@ -20,12 +19,11 @@ _STATE_WIDTH, _TOPIC_WIDTH = 9, 16
 @click.command("doctor")
 @click.option("--try", "tries", is_flag=True, help="Also run this checkout's jobs once, and say what to change.")
 @shared_options("repo", "config", "job")
-def command(tries: bool, **shared: Any) -> Exit:
+def command(tries: bool, options: Options) -> Exit:
     """Find what would break a run, and say how to fix it.
 
     It checks git, the config, the remotes, the token, the repository's settings and the GPUs, and changes nothing.
     """
-    options = Options(**shared)
     if options.job and not tries:
         raise click.UsageError("--job goes with --try.")
     with options.context() as context:

@@ -1,5 +1,4 @@
 from dataclasses import asdict
-from typing import Any
 
 import click
 
@@ -19,12 +18,11 @@ from syncbot.render.text import inert
 @click.option("--land", is_flag=True, help="Also write a workflow that lands labelled and approved pull requests.")
 @click.option("--schema", is_flag=True, help="Also write the config's JSON Schema, and point editors at it.")
 @shared_options("repo")
-def command(upstream: str | None, action: str | None, land: bool, schema: bool, **shared: Any) -> None:
+def command(upstream: str | None, action: str | None, land: bool, schema: bool, options: Options) -> None:
     """Write a config and workflows into this checkout.
 
     It overwrites nothing.
     """
-    options = Options(**shared)
     with options.context() as context:
         started = init(context, upstream, action, lands=land, schema=schema)
     if options.json:

@@ -1,5 +1,3 @@
-from typing import Any
-
 import click
 
 from syncbot.cli.options import Options, shared_options
@@ -13,9 +11,8 @@ from syncbot.render.as_json import checks_json
 @click.command("land")
 @click.option("--pr", type=click.IntRange(min=1), metavar="N", help="Land only this pull request.")
 @shared_options("repo", "config", "out", "retest")
-def command(pr: int | None, **shared: Any) -> Exit:
+def command(pr: int | None, options: Options) -> Exit:
     """Test and land the pull requests that are labelled and approved."""
-    options = Options(**shared)
     with options.fork(alone="land") as fork:
         reports = land_pulls(fork, pr, Runner())
         if not reports:

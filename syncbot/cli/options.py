@@ -1,12 +1,13 @@
 """The options that commands share, and the context that they add up to."""
 
+import functools
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -22,7 +23,7 @@ from syncbot.store.run_folder import RunFolder
 if TYPE_CHECKING:
     from syncbot.flows.session.project import Fork
 
-F = TypeVar("F", bound=Callable[..., Any])
+Command = Callable[..., Exit | None]
 
 _OPTIONS = {
     "repo": click.option(
@@ -49,13 +50,18 @@ _OPTIONS = {
 }
 
 
-def shared_options(*names: str) -> Callable[[F], F]:
-    """Add the named options, and the two that every command has. They arrive as keywords for `Options`."""
+def shared_options(*names: str) -> Callable[[Command], Command]:
+    """Add the named options, and the two that every command has. The command gets them as `options`."""
+    names = (*names, "quiet", "json")
 
-    def decorate(function: F) -> F:
-        for name in reversed((*names, "quiet", "json")):
-            function = _OPTIONS[name](function)
-        return function
+    def decorate(function: Command) -> Command:
+        @functools.wraps(function)
+        def with_options(**given: Any) -> Exit | None:
+            return function(options=Options(**{name: given.pop(name) for name in names}), **given)
+
+        for name in reversed(names):
+            _OPTIONS[name](with_options)
+        return with_options
 
     return decorate
 

@@ -1,5 +1,4 @@
 import json
-from typing import Any
 
 import click
 
@@ -21,13 +20,12 @@ from syncbot.render.text import inert
 @click.option("--to", metavar="REV", help="Go no further than this upstream commit.")
 @shared_options("repo", "config", "out", "retest")
 def command(
-    names: tuple[str, ...], pr: int | None, if_asked: bool, land: bool, baseline: bool, to: str | None, **shared: Any
+    names: tuple[str, ...], pr: int | None, if_asked: bool, land: bool, baseline: bool, to: str | None, options: Options
 ) -> Exit:
     """First stage: prepare, run pre-commit, and list the jobs to run.
 
     It needs only read access, and writes the run folder that `run-job` and `publish` read.
     """
-    options = Options(**shared)
     if [bool(names or to), pr is not None, land, baseline].count(True) > 1:
         raise click.UsageError("Plan syncs, --pr N, --land or --baseline, one at a time.")
     if if_asked and pr is None:

@@ -1,5 +1,4 @@
 import os
-from typing import Any
 
 import click
 
@@ -14,12 +13,11 @@ from syncbot.render.as_json import checks_json, syncs_json
 @click.option("--head", metavar="SHA", help="Accept only results for a pull request at this commit.")
 @click.option("--pr", type=click.IntRange(min=1), metavar="N", help="Accept only results for this pull request.")
 @shared_options("repo", "config", "out")
-def command(head: str | None, pr: int | None, **shared: Any) -> Exit:
+def command(head: str | None, pr: int | None, options: Options) -> Exit:
     """Last stage: report on a run folder, and land if the config says so.
 
     It is the only stage that needs write access, and runs no project code.
     """
-    options = Options(**shared)
     if options.out is None:
         raise click.UsageError("Give --out the folder that `syncbot plan` and `syncbot run-job` wrote.")
     if not head and (head is not None or os.environ.get("GITHUB_EVENT_NAME") == "workflow_run"):

@@ -13,12 +13,11 @@ from syncbot.render.text import inert
 @click.command("resolve")
 @click.argument("name", required=False)
 @shared_options("repo", "config")
-def command(name: str | None, **shared: Any) -> Exit:
+def command(name: str | None, options: Options) -> Exit:
     """Put the conflict that blocks a sync in this checkout, to fix and push.
 
     It switches to the branch syncbot/NAME, and refuses if that would overwrite any of your work.
     """
-    options = Options(**shared)
     with options.fork() as fork:
         handover = resolve(fork, name)
     if options.json:

@@ -1,5 +1,3 @@
-from typing import Any
-
 import click
 
 from syncbot.cli.options import Options, print_json, shared_options
@@ -15,12 +13,11 @@ from syncbot.render.terminal import terminal
 @click.command("run-job")
 @click.argument("job_id", metavar="ID")
 @shared_options("out")
-def command(job_id: str, **shared: Any) -> Exit:
+def command(job_id: str, options: Options) -> Exit:
     """Second stage: run one job of a plan.
 
     It needs no token and no network, and writes jobs/ID in the run folder.
     """
-    options = Options(**shared)
     if options.out is None:
         raise click.UsageError("Give --out the folder that `syncbot plan` wrote.")
     with options.context() as context:

@@ -1,5 +1,4 @@
 import os
-from typing import Any
 
 import click
 
@@ -13,9 +12,8 @@ from syncbot.flows.syncing.idle_cache import cached_answer
 @click.option("--dry-run", is_flag=True, help="Run the checks, but push and post nothing.")
 @click.option("--to", metavar="REV", help="Go no further than this upstream commit.")
 @shared_options("repo", "config", "out", "job", "retest")
-def command(names: tuple[str, ...], dry_run: bool, to: str | None, **shared: Any) -> Exit:
+def command(names: tuple[str, ...], dry_run: bool, to: str | None, options: Options) -> Exit:
     """Mirror upstream, check the result, and propose or land it."""
-    options = Options(**shared)
     needs_report = options.out or os.environ.get("GITHUB_ACTIONS") == "true" or not (options.quiet or options.json)
     if not (needs_report or to):
         with options.context() as context:

@@ -10,9 +10,9 @@ from syncbot.config.document import read_document
 from syncbot.config.hooks import HOOKS_PATH
 from syncbot.errors import BadInput, Unavailable
 from syncbot.model.autoupdate import Bump
+from syncbot.process import folders
 from syncbot.process.run import Finished, run
 from syncbot.process.secrets import redact
-from syncbot.runner import folders
 from syncbot.runner.variables import for_worker
 
 _TIMEOUT = 600

@@ -15,9 +15,10 @@ from syncbot.formats.results import result_from_json
 from syncbot.git.repository import Damaged
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.jobs import Job, JobOutcome, JobResult
+from syncbot.process import folders
 from syncbot.process.disk import DiskFull
 from syncbot.process.log import Log
-from syncbot.runner import attempts, folders
+from syncbot.runner import attempts
 from syncbot.runner.gpus import Pool
 from syncbot.runner.launch import Listener, open_log, prepared, run_here
 from syncbot.runner.site import Site

@@ -12,11 +12,12 @@ from typing import Any
 from syncbot.errors import Unavailable
 from syncbot.model.history import CommitId
 from syncbot.model.jobs import JobOutcome
+from syncbot.process import folders
 from syncbot.process.disk import DiskFull, writing_to
 from syncbot.process.log import Log
 from syncbot.process.secrets import redact
 from syncbot.process.supervise import describe, supervise
-from syncbot.runner import folders, source
+from syncbot.runner import source
 from syncbot.runner.site import Site
 from syncbot.runner.task import MARK, SOURCE, Halt, HookWork, JobWork, Task, write_task
 

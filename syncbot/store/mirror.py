@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from syncbot.git.peek import peek, read_files
-from syncbot.git.remote import Remote, fetch
+from syncbot.git.remote import Remote, Update, fetch, push
 from syncbot.git.repository import Repository, encode
 from syncbot.model.history import CommitId
 from syncbot.process.locks import locked
@@ -37,6 +37,15 @@ class Mirror:
             fetch(self.repository, remote, missing)
             self.repository.attempt("-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
         self._tips |= set(missing.values())
+
+    def push(self, remote: Remote, updates: Sequence[Update]) -> None:
+        """Push, and keep what was pushed, so that neither this run nor the next has to fetch it back."""
+        push(self.repository, remote, updates)
+        pushed = {_local_ref(remote, update.ref): update.new for update in updates if update.new}
+        commands = "".join(f"update {ref} {tip}\n" for ref, tip in pushed.items())
+        with self._lock():
+            if self.repository.attempt("update-ref", "--stdin", stdin=commands.encode()).code == 0:
+                self._tips |= set(pushed.values())
 
     def read(self, remote: Remote, ref: str, commit: CommitId, paths: Sequence[str]) -> dict[str, bytes]:
         """A few files of a remote's commit. From an empty cache this transfers no history."""

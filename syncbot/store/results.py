@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from syncbot.errors import BadInput, TooNew
 from syncbot.formats.documents import build, from_bytes, to_bytes
 from syncbot.formats.results import hooks_from_json, hooks_to_json, result_from_json, result_to_json
-from syncbot.git.remote import Moved, Remote, Update, list_refs, push
+from syncbot.git.remote import Moved, Remote, Update, list_refs
 from syncbot.git.repository import encode
 from syncbot.model.history import CommitId, Entry, TreeId
 from syncbot.model.jobs import HookRun, JobResult
@@ -157,7 +157,7 @@ class Results:
                 break
             try:
                 if commit := self._commit(state):
-                    push(repository, self._remote, [Update(RESULTS_REF, self._tip, commit)])
+                    self._mirror.push(self._remote, [Update(RESULTS_REF, self._tip, commit)])
                     self._move_to(commit)
                 break
             except Moved:

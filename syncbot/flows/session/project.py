@@ -9,7 +9,7 @@ from syncbot.errors import NeedsPerson, SyncbotError, Unavailable
 from syncbot.flows.session.context import Context
 from syncbot.flows.session.policy import POLICY_PATHS, Policy, read_policy
 from syncbot.flows.session.pull_app import surroundings
-from syncbot.git.remote import Listing, Update, list_refs, push
+from syncbot.git.remote import Listing, Update, list_refs
 from syncbot.git.repository import Damaged, Repository
 from syncbot.hosts.host import Host
 from syncbot.model.jobs import Job
@@ -76,7 +76,7 @@ class Fork(Project):
 
     def push(self, updates: Sequence[Update]) -> None:
         try:
-            push(self.repository, self.host.remote, updates)
+            self.mirror.push(self.host.remote, updates)
         except Unavailable as error:
             raise type(error)(error.message, self.host.advice(error.message) or error.advice) from None
         refs = {**self.listing.refs, **{update.ref: update.new for update in updates}}

@@ -1,9 +1,12 @@
 """Copying upstream's tags. One that the fork has is never moved."""
 
+from collections.abc import Iterable
+
 from syncbot.errors import Unavailable
 from syncbot.flows.session.project import Fork
 from syncbot.flows.session.syncs import Sync
 from syncbot.git.remote import Update
+from syncbot.model.names import some
 from syncbot.model.report import Outcome, Report
 from syncbot.sync.targets import differing_tags, new_tags
 
@@ -24,9 +27,8 @@ def copy_tags(fork: Fork, sync: Sync, report: Report) -> Report:
             fork.push(updates[start : start + _AT_ONCE])
     except Unavailable as error:
         return report.ending_in(error)
-    return report.noting(f"Copied upstream's tags: {_names(list(tags))}.")
+    return report.noting(f"Copied upstream's tags: {_names(tags)}.")
 
 
-def _names(refs: list[str]) -> str:
-    shown = ", ".join(ref.removeprefix("refs/tags/") for ref in refs[:10])
-    return shown + (f" and {len(refs) - 10} more" if len(refs) > 10 else "")
+def _names(refs: Iterable[str]) -> str:
+    return some((ref.removeprefix("refs/tags/") for ref in refs), most=10)

@@ -9,7 +9,7 @@ from syncbot.judge.coverage.flags import Flags, narrowed
 from syncbot.judge.coverage.lines import edited_statements, indirect_change, removed_marks
 from syncbot.judge.coverage.merge import merge
 from syncbot.judge.coverage.patterns import PathTest, matcher
-from syncbot.judge.coverage.rules import Evidence
+from syncbot.judge.coverage.rules import RuleInputs
 from syncbot.model.coverage import ChangedFile, Coverage, FileCoverage, IndirectChange, Mark, Share, State, Totals
 from syncbot.model.history import FileChange
 
@@ -97,7 +97,7 @@ class Figures:
     def own(self, selected: PathTest) -> Totals | None:
         return None if self.diffs.own is None else _written(self.own_files, selected)
 
-    def evidence(self, selected: PathTest) -> Evidence:
+    def evidence(self, selected: PathTest) -> RuleInputs:
         share, before = self.share(selected), self.base.files if self.base else {}
         removed = (
             Totals.of(removed_marks(before.get(change.old.path, _UNMEASURED), change))
@@ -105,7 +105,7 @@ class Figures:
             if change.old and selected(change.old.path)
         )
         indirectly = any(selected(change.path) for change in self.indirect)
-        return Evidence(share.base, share.head, share.patch, sum(removed, Totals()), indirectly, self.own(selected))
+        return RuleInputs(share.base, share.head, share.patch, sum(removed, Totals()), indirectly, self.own(selected))
 
     @cached_property
     def indirect(self) -> tuple[IndirectChange, ...]:

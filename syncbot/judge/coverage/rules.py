@@ -14,7 +14,7 @@ STATUS_CONTEXT = "syncbot/coverage"
 
 
 @dataclass(frozen=True)
-class Evidence:
+class RuleInputs:
     """The figures for the files that one rule looks at."""
 
     base: Totals | None
@@ -43,13 +43,13 @@ class Ruling:
         return Status(context, "failure" if self.fails else "success", self.sentence + note)
 
 
-def judge(rule: ProjectRule | PatchRule, evidence: Evidence, precision: Precision) -> Ruling:
+def judge(rule: ProjectRule | PatchRule, evidence: RuleInputs, precision: Precision) -> Ruling:
     if isinstance(rule, ProjectRule):
         return _judge_project(rule, evidence, precision)
     return _judge_patch(rule, evidence, precision)
 
 
-def _judge_project(rule: ProjectRule, evidence: Evidence, precision: Precision) -> Ruling:
+def _judge_project(rule: ProjectRule, evidence: RuleInputs, precision: Precision) -> Ruling:
     subject = _subject("Project coverage", rule)
     if (actual := evidence.head.percent) is None:
         # Missing evidence is not a pass, but a rule may be about files that neither side has.
@@ -61,7 +61,7 @@ def _judge_project(rule: ProjectRule, evidence: Evidence, precision: Precision) 
     return Ruling(rule, met, sentence)
 
 
-def _judge_patch(rule: PatchRule, evidence: Evidence, precision: Precision) -> Ruling:
+def _judge_patch(rule: PatchRule, evidence: RuleInputs, precision: Precision) -> Ruling:
     """In a sync the rule is about the fork's own lines: what upstream tests is upstream's business."""
     subject = _subject("Coverage of the fork's own lines" if evidence.own else "Patch coverage", rule)
     lines = evidence.own or evidence.patch
@@ -78,7 +78,7 @@ def _subject(text: str, rule: Rule) -> str:
 
 
 def _against_target(
-    subject: str, actual: Fraction, rule: Rule, evidence: Evidence, precision: Precision
+    subject: str, actual: Fraction, rule: Rule, evidence: RuleInputs, precision: Precision
 ) -> tuple[bool, str]:
     target = (evidence.base or Totals()).percent if rule.target == "auto" else Fraction(rule.target)
     if target is None:
@@ -99,7 +99,7 @@ def _against_target(
     return met, f"{subject} is {precision.percent(actual)}, {relation} {goal}."
 
 
-def _removed_code_excuse(rule: ProjectRule, actual: Fraction, evidence: Evidence) -> str | None:
+def _removed_code_excuse(rule: ProjectRule, actual: Fraction, evidence: RuleInputs) -> str | None:
     base, patch, removed = evidence.base, evidence.patch, evidence.removed
     if base is None or not base.lines:
         return None

@@ -17,8 +17,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from syncbot.model.jobs import Job, JobOutcome
+from syncbot.process import folders
 from syncbot.process.locks import locked
-from syncbot.runner import folders
 from syncbot.runner.task import Halt
 from syncbot.runner.variables import for_install
 from syncbot.runner.worker.interpreter import uv

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from syncbot.git.repository import Repository
 from syncbot.model.jobs import JobOutcome
+from syncbot.process import folders
 from syncbot.process.disk import require_room, writing_to
 from syncbot.process.log import Log
 from syncbot.process.supervise import describe, supervise
-from syncbot.runner import folders, source
+from syncbot.runner import source
 from syncbot.runner.task import SOURCE, Halt, Task
 from syncbot.runner.variables import for_job
 

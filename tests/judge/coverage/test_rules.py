@@ -1,7 +1,7 @@
 import pytest
 
 from syncbot.config.coverage import PatchRule, ProjectRule
-from syncbot.judge.coverage.rules import Evidence, judge
+from syncbot.judge.coverage.rules import RuleInputs, judge
 from syncbot.model.coverage import Precision, Totals
 
 
@@ -11,7 +11,7 @@ def totals(text):
 
 
 def ruling(rule, base, head="1/1", patch="0/0", removed="0/0", indirect=False):
-    evidence = Evidence(base and totals(base), totals(head), totals(patch), totals(removed), indirect)
+    evidence = RuleInputs(base and totals(base), totals(head), totals(patch), totals(removed), indirect)
     return judge(rule, evidence, Precision())
 
 

@@ -1,4 +1,4 @@
-"""Folders that project code has had its way with."""
+"""Making and removing folders in which project code may have left anything."""
 
 import os
 import shutil
@@ -34,9 +34,9 @@ def remove(folder: Path) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def sweep(parent: Path, seconds: float) -> None:
-    """Remove the folders in `parent` that have not changed for so long."""
-    for folder in parent.glob("*"):
+def sweep(parent: Path, seconds: float, keep: int = 0) -> None:
+    """Remove the folders in `parent` that have not changed for so long, but for the last `keep` by name."""
+    for folder in sorted(parent.glob("*"), reverse=True)[keep:]:
         with suppress(OSError):
             if time.time() - folder.stat().st_mtime > seconds:
                 remove(folder)
