@@ -78,7 +78,7 @@ class Options:
 
     @contextmanager
     def context(self) -> Iterator[Context]:
-        """Progress is shown for as long as this is open."""
+        """Open the run's context. Progress is shown for as long as it is open."""
         cache = Cache(_cache_root())
         folder = RunFolder(lambda: self.out or cache.new_run_path())
         if self.out:
@@ -101,7 +101,10 @@ class Options:
 
     @contextmanager
     def fork(self, alone: str | None = None) -> Iterator["Fork"]:
-        """With `alone`, no other run on this machine does that work on the same fork at the same time."""
+        """Open the fork.
+
+        With `alone`, no other run on this machine does that work on the same fork at the same time.
+        """
         from syncbot.flows.session.project import open_fork
 
         with self.context() as context:

@@ -17,7 +17,7 @@ from syncbot.process.secrets import redact
 
 
 def show(options: Options, context: Context, reports: Sequence[Report], document: Mapping[str, Any]) -> Exit:
-    """`document` is the JSON form of `reports`. Returns the exit code."""
+    """Show reports, and return the exit code. `document` is their JSON form."""
     if context.folder.used:
         _write_reports(context, reports)
     if context.environ.get("GITHUB_ACTIONS") == "true":

@@ -15,7 +15,7 @@ from syncbot.render.text import inert
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option("--pr", type=click.IntRange(min=1), metavar="N", help="Plan this pull request, not the syncs.")
 @click.option("--if-asked", is_flag=True, help="With --pr, plan nothing unless a maintainer's comment asks for a run.")
-@click.option("--land", is_flag=True, help="Plan landing the first pull request in line, not the syncs.")
+@click.option("--land", is_flag=True, help="Plan landing the first pull request in the queue, not the syncs.")
 @click.option("--baseline", is_flag=True, help="Plan the default branch's baseline, not the syncs.")
 @click.option("--to", metavar="REV", help="Go no further than this upstream commit.")
 @shared_options("repo", "config", "out", "retest")

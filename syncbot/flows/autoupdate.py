@@ -62,7 +62,7 @@ def autoupdate(fork: Fork, today: date, *, force: bool, dry_run: bool) -> Autoup
 
 
 def period(ci: CiSettings, today: date) -> str:
-    """A week starts on Monday."""
+    """Name the week, month or quarter that `today` is in. A week starts on Monday."""
     names = {
         "weekly": f"{today:%G-W%V}",
         "monthly": f"{today:%Y-%m}",
@@ -82,7 +82,10 @@ def _tip(fork: Fork, branch: str) -> CommitId:
 
 
 def _holds_a_persons_work(repository: Repository, pending: CommitId, base: CommitId, pull: PullRequest | None) -> bool:
-    """After a squash, the branch's commits are not in the target, and have landed all the same."""
+    """Whether the branch has a person's commit that has not landed.
+
+    After a squash, the branch's commits are not in the target, and have landed all the same.
+    """
     if pull and pull.state == "merged" and pull.head == pending:
         return False
     return bool(set(repository.text("log", "--format=%ce", pending, f"^{base}").splitlines()) - {BOT_EMAIL})

@@ -77,7 +77,10 @@ class Host:
         return self.forge.advice(refusal) if self.forge else None
 
     def can_write(self, login: str, must_know: bool = False) -> bool:
-        """If the forge will not say: false, or with `must_know` an error. Passing over an objection is not safe."""
+        """Whether someone has write access.
+
+        If the forge will not say: false, or with `must_know` an error. Passing over an objection is not safe.
+        """
         forge = self.required_forge()
         if login not in self._access:
             try:

@@ -48,7 +48,7 @@ class Pulls(ABC):
         """The keys are `title`, `body`, `base` and `state`."""
 
     def open(self) -> list[PullRequest]:
-        """Oldest first."""
+        """The open pull requests, oldest first."""
         pulls = {pull.number: pull for pull in self._list("open") if pull.state == "open"}
         return [pulls[number] for number in sorted(pulls)]
 
@@ -90,7 +90,7 @@ class Pulls(ABC):
         return list(standing.values())
 
     def shows_as_merged(self, number: int) -> bool:
-        """It waits a few seconds for the forge to notice a push."""
+        """Whether it is merged, after a few seconds for the forge to notice a push."""
         for _ in self.api.retry.polls():
             if (state := self.get(number).state) != "open":
                 return state == "merged"

@@ -38,7 +38,7 @@ class Marker:
         return body.removeprefix(self.line).removeprefix("\n")
 
     def is_ours(self, item: Comment | Issue, api: Api) -> bool:
-        """Anyone can type a marker, so the author must be the bot too."""
+        """Whether the bot wrote it. Anyone can type a marker, so the author counts too."""
         if not item.body.startswith(self.line):
             return False
         if api.login:

@@ -22,7 +22,7 @@ class DiskFull(Unavailable):
 
 
 def require_room(*folders: Path) -> None:
-    """To be called after a failure, and before anything is cleaned up."""
+    """Raise `DiskFull` if a folder's disk is. Call it after a failure, before anything is cleaned up."""
     for folder in folders:
         with suppress(OSError):
             room = os.statvfs(folder)

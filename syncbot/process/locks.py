@@ -20,7 +20,10 @@ class Busy(Unavailable):
 
 @contextmanager
 def locked(path: Path, wait: bool = True, watch: Callable[[], None] = lambda: None) -> Iterator[None]:
-    """Every holder works under a time limit, so a wait ends. `watch` can end it sooner, by raising."""
+    """Hold the lock at `path`.
+
+    Every holder works under a time limit, so a wait ends. `watch` can end it sooner, by raising.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         while not try_lock(file.fileno()):

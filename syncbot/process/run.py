@@ -68,7 +68,7 @@ def _started(
 
 def _end_group(child: subprocess.Popen[bytes]) -> None:
     # SIGTERM first, which lets git remove its lock files.
-    for blow in (signal.SIGTERM, signal.SIGKILL):
+    for number in (signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
-            os.killpg(child.pid, blow)
+            os.killpg(child.pid, number)
             child.wait(timeout=2)

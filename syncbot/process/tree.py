@@ -29,7 +29,7 @@ def adopt_orphans() -> None:
 
 
 def reap_orphans(spare: int) -> None:
-    """Until it is reaped, a daemon that has ended looks alive to the job that waits for it. `spare` is left alone."""
+    """Reap ended children but for `spare`. Until then, a daemon that has ended looks alive to its job."""
     with suppress(ChildProcessError):
         while _adopting and (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)):
             if ended.si_pid == spare:
@@ -55,14 +55,14 @@ def end_tree(leader: int, reap: Callable[[], int | None], grace: float) -> None:
     reap_orphans(leader)
 
 
-def _signal(leader: int, members: set["Process"], blow: signal.Signals) -> None:
+def _signal(leader: int, members: set["Process"], number: signal.Signals) -> None:
     # Each is told once: to srun and many others, a second signal means "do not clean up".
     with suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, blow)
+        os.killpg(leader, number)
     for process in members:
         with suppress(ProcessLookupError, PermissionError):
             if os.getpgid(process.pid) != leader:
-                os.kill(process.pid, blow)
+                os.kill(process.pid, number)
 
 
 def _members(leader: int, earlier: set["Process"]) -> set["Process"]:

@@ -34,7 +34,7 @@ def in_files(
 
 
 def _own(repository: Repository, markers: list[Finding], upstream: CommitId | None, head: CommitId) -> list[Finding]:
-    """Markers that upstream ships, as in a test's data, are no conflict of the fork's."""
+    """Leave out conflict markers that upstream ships, as in a test's data."""
     if not (markers and upstream):
         return markers
     paths = {marker.path for marker in markers}
@@ -49,7 +49,7 @@ def _first(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def graded(findings: Iterable[Finding], settings: FindingSettings) -> tuple[Finding, ...]:
-    """Without those that are off, and the blocking ones first."""
+    """Drop the findings that are off, and put the blocking ones first."""
     levels = ((finding, settings.level(finding.kind)) for finding in findings)
     kept = (replace(finding, blocking=level == "block") for finding, level in levels if level != "off")
     return tuple(sorted(kept, key=lambda finding: not finding.blocking))

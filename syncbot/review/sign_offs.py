@@ -11,7 +11,10 @@ from syncbot.model.history import CommitId
 def missing_sign_offs(
     repository: Repository, tip: CommitId, others: Sequence[CommitId], in_sync: bool
 ) -> list[Finding]:
-    """Among the commits that `tip` has and none of `others` has. Merges and the bot's commits need none."""
+    """Find the commits that lack a sign-off.
+
+    Among the commits that `tip` has and none of `others` has. Merges and the bot's commits need none.
+    """
     return [
         Finding("sign-off", f'{commit.commit[:8]} "{commit.subject}" lacks Signed-off-by: {commit.author}')
         for commit in authored_commits(repository, tip, others)

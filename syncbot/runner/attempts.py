@@ -51,7 +51,7 @@ def of_shards(shards: Sequence[JobResult]) -> JobResult:
 
 
 def with_evidence(result: JobResult) -> JobResult:
-    """Exiting with 0 is not enough. Judged on the whole job, since one shard may rightly have nothing to run."""
+    """Fail a job that passed with no test run. Judged on all shards, since one may rightly have nothing to run."""
     if result.outcome is not JobOutcome.PASSED or result.tests is None or result.tests.passed or result.tests.failed:
         return result
     detail = f"every test was skipped ({result.tests.skipped})" if result.tests.skipped else "it ran no test"

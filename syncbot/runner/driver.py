@@ -26,7 +26,7 @@ class Card:
 
 
 def cards(env: Mapping[str, str]) -> list[Card]:
-    """Empty when there is no driver, or it fails."""
+    """List the GPUs. Empty when there is no driver, or it fails."""
     for arguments, row in _QUESTIONS:
         try:
             finished = run(["nvidia-smi", *arguments], env={"PATH": os.defpath, **env}, timeout=_TIMEOUT)

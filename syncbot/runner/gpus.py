@@ -86,7 +86,7 @@ class Pool:
         return variables
 
     def _take(self, count: int, held: ExitStack) -> list[Gpu]:
-        """All or none, so that two runs can never each hold half of what both need."""
+        """Lock `count` GPUs or none, so that two runs can never each hold half of what both need."""
         with ExitStack() as dealing, ExitStack() as attempt:
             if not self._lock("dealer", dealing):
                 return []
@@ -94,15 +94,15 @@ class Pool:
             # Every GPU gets its first job before any gets a second.
             for seat in range(self.jobs_per_gpu):
                 for gpu in self.gpus:
-                    if len(taken) < count and gpu not in taken and self._sit(gpu, seat, attempt):
+                    if len(taken) < count and gpu not in taken and self._lock_place(gpu, seat, attempt):
                         taken.append(gpu)
             if len(taken) < count:
                 return []
             held.enter_context(attempt.pop_all())
             return taken
 
-    def _sit(self, gpu: Gpu, seat: int, held: ExitStack) -> bool:
-        """A run that shares GPUs never joins one that does not."""
+    def _lock_place(self, gpu: Gpu, seat: int, held: ExitStack) -> bool:
+        """Lock one place on a GPU. A run that shares GPUs never joins one that does not."""
         with ExitStack() as attempt:
             if self._lock(gpu.key, attempt, shared=self.jobs_per_gpu > 1) and self._lock(f"{gpu.key}.{seat}", attempt):
                 held.enter_context(attempt.pop_all())

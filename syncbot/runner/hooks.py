@@ -83,7 +83,7 @@ def run_hooks(
 
 
 def _usable(config: bytes, proposed: bytes | None) -> tuple[bytes, CiSettings]:
-    """A broken config protects nothing, and the change that mends it has to be able to pass."""
+    """The target's config or, if that is broken, the proposed one: the change that mends it has to be able to pass."""
     try:
         return config, read_ci(config)
     except BadInput:

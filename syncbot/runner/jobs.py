@@ -48,9 +48,9 @@ def run_jobs(site: Site, orders: Sequence[Order]) -> list[JobResult]:
     if not orders:
         return []
     folders.sweep(site.cache / "work", 4 * folders.WEEK)
-    places = _Places(site, [order.job for order in orders])
+    capacity = _Capacity(site, [order.job for order in orders])
     trees = {commit: site.repository.tree_of(commit) for commit in {order.commit for order in orders}}
-    runs = [_Run(site, places, order, trees[order.commit]) for order in orders]
+    runs = [_Run(site, capacity, order, trees[order.commit]) for order in orders]
     for order in orders:
         site.progress.update(order.label, "waiting")
     with ThreadPoolExecutor(len(runs)) as threads:
@@ -59,7 +59,7 @@ def run_jobs(site: Site, orders: Sequence[Order]) -> list[JobResult]:
             for future in as_completed(futures):
                 future.result()
         finally:
-            places.closed.set()
+            capacity.closed.set()
     return [future.result() for future in futures]
 
 
@@ -67,7 +67,7 @@ class _Interrupted(Exception):
     """Unwinds a job's thread when the main one has been interrupted."""
 
 
-class _Places:
+class _Capacity:
     """What jobs wait for: a core, GPUs, or a turn to be submitted."""
 
     def __init__(self, site: Site, jobs: Sequence[Job]) -> None:
@@ -107,7 +107,7 @@ class _Places:
 @dataclass(frozen=True)
 class _Run:
     site: Site
-    places: _Places
+    capacity: _Capacity
     order: Order
     tree: TreeId
 
@@ -139,7 +139,7 @@ class _Run:
     def _refusal(self, log: Log) -> JobResult | None:
         """Why a GPU job cannot start, found out before it holds a GPU. Its install is slow, and needs none."""
         job = self.order.job
-        if not (pool := self.places.pool_for(job)):
+        if not (pool := self.capacity.pool_for(job)):
             return None
         if shortage := pool.shortage(job.gpus):
             log.note(shortage)
@@ -169,7 +169,7 @@ class _Run:
     def _attempt(self, work: JobWork, log: Log) -> JobResult:
         job = self.order.job
         try:
-            with self.places.seat(work) as devices:
+            with self.capacity.seat(work) as devices:
                 claim = result_from_json(self._ask_worker(replace(work, devices=devices), log))
             result = replace(claim, name=job.name, digest=job.digest, tree=self.tree)
         except Halt as lost:
@@ -194,9 +194,9 @@ class _Run:
         def on_phase(phase: str) -> None:
             site.progress.update(self.order.label, "running", ", ".join(filter(None, (shard, phase))))
 
-        listener = Listener(log, on_phase, self.places.watch)
+        listener = Listener(log, on_phase, self.capacity.watch)
         env = for_worker(site.environ, job.pass_env)
-        slurm = self.places.slurm(job)
+        slurm = self.capacity.slurm(job)
         with prepared(site, self.order.commit, work, job.wrapper or site.settings.wrapper, bool(slurm)) as worker:
             if slurm:
                 return Submission(slurm, job, worker, env, listener, site.settings.wait_minutes * 60).run()

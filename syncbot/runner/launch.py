@@ -107,7 +107,10 @@ class Worker:
 def prepared(
     site: Site, commit: CommitId, work: JobWork | HookWork, wrapper: Sequence[str], shared: bool = False
 ) -> Iterator[Worker]:
-    """With `shared`, the folder is in the cache whatever else holds, since that is what a cluster's nodes can see."""
+    """Write a task's folder, and yield the worker that does it.
+
+    With `shared`, the folder is in the cache whatever else holds, since that is what a cluster's nodes can see.
+    """
     cache = site.cache.absolute()
     # Another user can seldom enter the home folder that holds the cache.
     with writing_to(cache), folders.temporary(None if wrapper and not shared else cache / "work") as folder:
@@ -135,7 +138,10 @@ def open_log(site: Site, path: Path) -> Iterator[Log]:
 
 
 def run_here(worker: Worker, env: Mapping[str, str], listener: Listener, timeout: float) -> Any:
-    """The worker keeps its own time. `timeout` is for when it, or its wrapper, hangs."""
+    """Run a worker on this machine, and return its result.
+
+    The worker keeps its own time. `timeout` is for when it, or its wrapper, hangs.
+    """
     try:
         code = listener.follow(worker.argv, env, worker.folder, timeout=timeout)
     except Unavailable as error:
@@ -147,7 +153,10 @@ def run_here(worker: Worker, env: Mapping[str, str], listener: Listener, timeout
 
 
 def _redacted(value: Any) -> Any:
-    """The worker is never told our secrets, so it cannot mask one that a job found by itself."""
+    """Mask secrets in what a worker said.
+
+    The worker is never told our secrets, so it cannot mask one that a job found by itself.
+    """
     if isinstance(value, dict):
         # A patch has to arrive byte for byte.
         return {redact(key): item if key == "fix" else _redacted(item) for key, item in value.items()}

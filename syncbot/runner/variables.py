@@ -57,7 +57,10 @@ def for_worker(environ: Mapping[str, str], also: Iterable[str] = ()) -> dict[str
 
 
 def for_job(environ: Mapping[str, str], also: Iterable[str] = ()) -> dict[str, str]:
-    """A job has a HOME of its own, so the tools on its PATH are told where the caller's keeps their files."""
+    """The variables that a job starts with.
+
+    A job has a HOME of its own, so the tools on its PATH are told where the caller's keeps their files.
+    """
     home = Path(environ.get("HOME", os.devnull))
     folders = {"PYTHONUSERBASE": ".local", "PYENV_ROOT": ".pyenv", "RUSTUP_HOME": ".rustup", "ASDF_DATA_DIR": ".asdf"}
     found = {name: str(home / folder) for name, folder in folders.items() if os.access(home / folder, os.X_OK)}

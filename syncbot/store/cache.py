@@ -20,7 +20,7 @@ class Cache:
         return self.root / "mirrors" / f"{key}.git"
 
     def alone(self, key: str) -> AbstractContextManager[None]:
-        """Raises `Busy` while another process holds the same key."""
+        """Hold a lock. Raises `Busy` while another process holds the same key."""
         return locked(self.root / "locks" / key, wait=False)
 
     def scratch(self) -> AbstractContextManager[Path]:

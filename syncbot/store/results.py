@@ -60,11 +60,11 @@ class PullMemo:
     checked: str = ""
     """A digest of the head that was last checked."""
     refused: str = ""
-    """A digest of the head that `land` last took out of line."""
+    """A digest of the head that `land` last dropped from the queue."""
     landing: str = ""
     """The head that `land` set out to land, until its branch has been tidied away."""
     waiting: str = ""
-    """The head that could not land through no fault of its own, and must not hold up the line."""
+    """The head that could not land through no fault of its own, and must not hold up the queue."""
     command: int = 0
     """The id of the newest comment whose command was acted on."""
 
@@ -102,7 +102,7 @@ class Results:
         return state
 
     def edit(self, change: Callable[[ResultsState], ResultsState]) -> None:
-        """`change` is applied again if another run saves first."""
+        """Change the state at the next save. `change` is applied again if another run saves first."""
         self._edits.append(change)
 
     def set_position(self, name: str, position: SyncMemo) -> None:
@@ -171,7 +171,7 @@ class Results:
         self._edits, self._files = [], {}
 
     def _commit(self, state: ResultsState) -> CommitId | None:
-        """None if it would hold just what the ref does."""
+        """Write the results ref's next commit. None if it would hold just what the ref does."""
         repository = self._mirror.repository
         stored = {path: entry.object for path, entry in self._entries.items() if path.startswith("trees/")}
         # --retest reads no result, and still must not write over one that a later release stored.

@@ -44,7 +44,7 @@ class RunFolder:
         return path
 
     def forget_reports(self) -> None:
-        """An earlier run's green report must not outlive a run that fails before it has one."""
+        """Delete an earlier run's reports, so that a green one cannot outlive a run that fails early."""
         for name in ("report.md", "report.html"):
             if not (self.path / name).is_dir():
                 (self.path / name).unlink(missing_ok=True)

@@ -45,7 +45,7 @@ def gather(project: Project, change: Change, source: Source, only: Sequence[Job]
 
 
 def _or_lost(repository: Repository, change: Change, runs: JobRuns) -> JobRuns:
-    """Missing evidence is not a pass."""
+    """Count a job that gave no result as errored. Missing evidence is not a pass."""
     if "head" in runs.results:
         return runs
     job, tree = runs.job, repository.tree_of(change.head)

@@ -22,7 +22,7 @@ from syncbot.store.run_folder import RunFolder
 
 
 def assess(project: Project, draft: Report, evidence: Evidence) -> Report:
-    """Fill `draft` in. Its outcome becomes `passed` or `failed`."""
+    """Judge the evidence, and fill `draft` in with it. The outcome becomes `passed` or `failed`."""
     change = evidence.change
     report = replace(
         draft,
@@ -46,7 +46,10 @@ def assess(project: Project, draft: Report, evidence: Evidence) -> Report:
 
 
 def _broken_policy(project: Project, branch: str, change: Change) -> Iterator[Problem]:
-    """Once landed, rules that cannot be read would stop every run, even the one for their repair."""
+    """Object to a change that leaves the config unreadable.
+
+    Once landed, rules that cannot be read would stop every run, even the one for their repair.
+    """
     if change.base is None or (isinstance(project, Fork) and branch != project.listing.default_branch):
         return
     before, after = (read_files(project.repository, commit, POLICY_PATHS) for commit in (change.base, change.head))
@@ -56,7 +59,7 @@ def _broken_policy(project: Project, branch: str, change: Change) -> Iterator[Pr
 
 
 def _unproven_coverage(project: Project, evidence: Evidence) -> Iterator[Problem]:
-    """A rule does not pass for want of figures that the jobs should have given."""
+    """Object when a coverage rule lacks figures that the jobs should have given."""
     rules = [rule for rule in (project.policy.coverage or CoverageSettings()).rules if not rule.informational]
     measured = [runs for runs in evidence.jobs if runs.head.coverage is not None]
     all_ran = not project.skips_jobs and all(runs.head.outcome is JobOutcome.PASSED for runs in evidence.jobs)
@@ -72,7 +75,7 @@ def _unproven_coverage(project: Project, evidence: Evidence) -> Iterator[Problem
 
 
 def _hooks(evidence: Evidence) -> tuple[HookResult, ...]:
-    """A fix that the change did not take has fixed nothing."""
+    """The hooks' results. One whose fix the change did not take has failed."""
     unfixed = () if evidence.took_fixes else (HookOutcome.FIXED,)
     return tuple(
         replace(result, outcome=HookOutcome.FAILED) if result.outcome in unfixed else result

@@ -40,7 +40,10 @@ def finish_clean_ups(fork: Fork) -> None:
 
 
 def _retire_branch(fork: Fork, landed: PullRequest, notes: list[str]) -> None:
-    """The host closes pull requests whose base is deleted, so those move first."""
+    """Retarget the pull requests on a landed branch, then delete it.
+
+    The host closes pull requests whose base is deleted, so those move first.
+    """
     branch = landed.head_branch
     others = [request for request in fork.host.pulls.open() if request.number != landed.number]
     for request in (request for request in others if request.base_branch == branch):

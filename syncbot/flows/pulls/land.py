@@ -41,7 +41,7 @@ def _with_retries(opened: Fork, number: int, source: Source, insist: bool) -> Re
         # Opened afresh, since what landed last has moved the target, and may have changed the config.
         fork = open_fork(opened.context, opened.host)
         try:
-            return fork.with_repair(partial(_take, fork, number, source, insist))
+            return fork.with_repair(partial(_check_and_land, fork, number, source, insist))
         except Moved as moved:
             if not attempts_left:
                 raise
@@ -49,18 +49,18 @@ def _with_retries(opened: Fork, number: int, source: Source, insist: bool) -> Re
     raise AssertionError("the last attempt returns or raises")
 
 
-def _take(fork: Fork, number: int, source: Source, insist: bool) -> Report:
+def _check_and_land(fork: Fork, number: int, source: Source, insist: bool) -> Report:
     request = _unstacked(fork, fork.host.pulls.get(number))
     fork, pull, change = take_turn(fork, request, insist)
     if isinstance(change, Hold):
-        return _held(fork.host, pull, change)
+        return _hold_report(fork.host, pull, change)
     if isinstance(change, Blocker):
-        return _refused(fork, pull, publish_pull(fork, pull, pull.draft.blocked_by(change)))
+        return _drop_from_queue(fork, pull, publish_pull(fork, pull, pull.draft.blocked_by(change)))
     fork.context.progress.say(f"{pull.name}: checking {request.head[:8]} on {request.base_branch}")
     withdraw_stale(fork.host, request)
     if (evidence := gather(fork, change, source)) is None:
-        return _held(fork.host, pull, Hold("It waits for its turn."))
-    # Stored along with the verdict. Once it has landed it is no longer in line, and nothing else would lead back to it.
+        return _hold_report(fork.host, pull, Hold("It waits for its turn."))
+    # Stored with the verdict. Once it has landed it has left the queue, and nothing else would lead back to it.
     fork.results.note_pull(number, landing=request.head)
     report = publish_pull(fork, pull, evidence)
     # Tests take long. Any of this may have changed since.
@@ -68,15 +68,15 @@ def _take(fork: Fork, number: int, source: Source, insist: bool) -> Report:
     if (now.head, now.base_branch) != (request.head, request.base_branch) or hold_on(fork, now):
         raise Moved(f"{pull.name} changed during the checks.", "Run again.")
     if any(problem.exit is Exit.FAILED for problem in report.problems):
-        return _refused(fork, pull, report)
-    report = report if report.exit else _concluded(fork, pull, change, report)
+        return _drop_from_queue(fork, pull, report)
+    report = report if report.exit else _land_and_report(fork, pull, change, report)
     if report.outcome is not Outcome.LANDED:
         fork.results.note_pull(number, waiting=request.head)
     fork.save_results()
     return report
 
 
-def _concluded(fork: Fork, pull: Pull, change: Change, report: Report) -> Report:
+def _land_and_report(fork: Fork, pull: Pull, change: Change, report: Report) -> Report:
     request = pull.request
     try:
         has_landed = _land(fork, pull, change)
@@ -102,13 +102,13 @@ def _land(fork: Fork, pull: Pull, change: Change) -> bool:
     return land(fork, request.base_branch, Candidate(change.base, merge), request)
 
 
-def _held(host: Host, pull: Pull, hold: Hold) -> Report:
+def _hold_report(host: Host, pull: Pull, hold: Hold) -> Report:
     if hold.out_of_line and post_notice(host, pull.request, "Out of line.", hold.reason):
         return replace(pull.draft, outcome=Outcome.BLOCKED, problems=(Problem(Exit.NEEDS_PERSON, hold.reason),))
     return replace(pull.draft, outcome=Outcome.WAITING, next_step=hold.reason)
 
 
-def _refused(fork: Fork, pull: Pull, report: Report) -> Report:
+def _drop_from_queue(fork: Fork, pull: Pull, report: Report) -> Report:
     request = pull.request
     cause = "It cannot be merged with" if report.blocker else "Its checks fail when it is merged with"
     reason = f"{cause} `{request.base_branch}`. Push a fix, or comment `/syncbot run` to try again."
@@ -119,7 +119,7 @@ def _refused(fork: Fork, pull: Pull, report: Report) -> Report:
 
 
 def _unstacked(fork: Fork, request: PullRequest) -> PullRequest:
-    """What it was stacked on may have been merged by a person, or by a run that did not live to tidy up."""
+    """Retarget a pull request whose base a person, or a run that was killed, has merged."""
     below = stacked_on(fork, request) if request.state == "open" else None
     if below is None or below.state != "merged":
         return request

@@ -14,7 +14,10 @@ def merge_message(request: PullRequest) -> str:
 
 
 def squash_message(repository: Repository, request: PullRequest, base: CommitId) -> str:
-    """The host makes whoever opened the pull request the author. Everyone else is credited here."""
+    """Write a squash's message, with every author's credit.
+
+    The host makes whoever opened the pull request the author. Everyone else is credited here.
+    """
     commits = authored_commits(repository, request.head, [base])
     login = request.author.lower()
     writers = [commit for commit in commits if commit.author_email != BOT_EMAIL]
@@ -32,7 +35,10 @@ def squash_message(repository: Repository, request: PullRequest, base: CommitId)
 
 
 def _is_login(name: str, email: str, login: str) -> bool:
-    """The host does not say whose an address is. When in doubt, crediting someone twice is the lesser wrong."""
+    """Whether a commit's author seems to be this account.
+
+    The host does not say whose an address is. When in doubt, crediting someone twice is the lesser wrong.
+    """
     return login in (name.lower(), email.lower().partition("@")[0].rpartition("+")[2])
 
 

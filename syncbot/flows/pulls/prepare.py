@@ -40,7 +40,7 @@ def examine_pull(
 
 
 def merge_pull(fork: Fork, pull: Pull, earlier_base: CommitId | None = None) -> Change | Blocker:
-    """Merge it with its target: with `earlier_base` if the target was ever there, since that result is still true."""
+    """Merge a pull request with its target's tip, or with `earlier_base` if the target holds that."""
     request = pull.request
     base = fork.listing.branch(request.base_branch)
     if base is None:

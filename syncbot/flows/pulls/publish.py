@@ -66,7 +66,7 @@ def _publish_verdict(fork: Fork, pull: Pull, report: Report, fixed: CommitId | N
 
 
 def _with_coverage_from_elsewhere(fork: Fork, request: PullRequest, report: Report) -> Report:
-    """Where no job measures it, the rules' verdict is the one that `syncbot coverage --pr` gave this head."""
+    """Where no job measures coverage, take over the failures that `syncbot coverage --pr` posted on this head."""
     has_rules = fork.policy.coverage and fork.policy.coverage.rules
     if report.coverage or report.problems or fork.skips_jobs or not has_rules:
         return report

@@ -23,7 +23,7 @@ class Hold:
 
 
 def labelled(fork: Fork) -> list[PullRequest]:
-    """Oldest first."""
+    """The open pull requests that have the landing label, oldest first."""
     return [request for request in fork.host.pulls.open() if _has_label(fork.policy, request)]
 
 

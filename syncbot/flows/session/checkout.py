@@ -13,14 +13,14 @@ from syncbot.store.results import RESULTS_REF, Results
 
 
 def local_policy(context: Context, checkout: Checkout, repository: Repository, base: CommitId) -> Policy:
-    """The base's. A change that brings the first config is checked by that one, since the user is its author."""
+    """Read the base's policy. If it has no config, use the one on disk, since the user is its author."""
     files = read_files(repository, base, POLICY_PATHS)
     on_disk = {path: file.read_bytes() for path in POLICY_PATHS if (file := checkout.root / path).is_file()}
     return read_policy(context, files if CONFIG_PATH in files else on_disk | files)
 
 
 def local_results(context: Context, checkout: Checkout) -> Results:
-    """Kept in the cache, so that a local check needs no network and pushes nothing."""
+    """Open a checkout's stored results. They are in the cache, so a local check needs no network."""
     remote = Remote(str(context.cache.root.resolve() / "results" / f"{Remote(str(checkout.root)).key}.git"))
     mirror = Mirror(context.cache, remote, context.environ)
     Repository.create(context.cache.root / "results" / remote.url.rpartition("/")[2], context.environ)

@@ -32,7 +32,7 @@ class Commands:
 
 
 def read_commands(host: Host, comments: Sequence[Comment], acted_on: int, newest: int | None = None) -> Commands:
-    """Only people with write access give commands. Comments up to the id `acted_on` have had their effect."""
+    """Find the commands of people with write access. Those up to the comment `acted_on` have had their effect."""
     given = [
         (comment.id, verb.lower(), CommitId(commit.lower()))
         for comment in comments

@@ -34,7 +34,9 @@ class Policy:
 
 
 def read_policy(context: Context, files: Mapping[str, bytes], around: Surroundings | None = None) -> Policy:
-    """`files` are the target branch's copies of `POLICY_PATHS`. `--config` stands in for the first two.
+    """Read the policy, and give its warnings.
+
+    `files` are the target branch's copies of `POLICY_PATHS`. `--config` stands in for the first two.
 
     A pull.yml holds only syncs, so it is read only by a run that knows the fork and gives `around`.
     """

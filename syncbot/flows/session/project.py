@@ -117,7 +117,7 @@ def open_fork(context: Context, host: Host) -> Fork:
 
 
 def _with_repair(mirror: Mirror, context: Context, step: Callable[[], T]) -> T:
-    """Every step can be run twice, so one that met a damaged cache runs again on a new one."""
+    """Run `step` again on a new mirror if the cached one is damaged. Every step is safe to repeat."""
     try:
         return step()
     except Damaged:

@@ -39,7 +39,10 @@ class Sync:
 
 
 def find_syncs(fork: Fork, names: Sequence[str]) -> list[Sync | Report]:
-    """A rule that cannot be looked at gives a report of the error, and does not stop the others."""
+    """List the syncs with these names, or all.
+
+    A rule that cannot be looked at gives a report of the error, and does not stop the others.
+    """
     if fork.policy.is_configured and not (fork.policy.config.syncs or names):
         fork.context.progress.warn("The config has no `syncs`, so there is nothing to do.")
     if not fork.policy.is_configured:

@@ -73,7 +73,10 @@ class Planner:
         return for_each_sync(self._fork, names, step)
 
     def add_pull(self, number: int, if_asked: bool) -> None:
-        """With `if_asked`, a comment has started this run, and it goes on only if a maintainer gave a command."""
+        """Plan a pull request.
+
+        With `if_asked`, a comment has started this run, and it goes on only if a maintainer gave a command.
+        """
         fork = self._fork
         request = fork.host.pulls.get(number) if if_asked else open_pull(fork.host, number)
         if request.is_sync:

@@ -70,6 +70,6 @@ def runner_labels(job: Job) -> tuple[str, ...]:
 
 
 def is_withheld(job: Job, trust: Trust) -> bool:
-    """An outsider's code could stay on a runner that outlives the job."""
+    """Whether a job has to wait for approval. An outsider's code could stay on a runner that outlives the job."""
     is_disposable = all(label.startswith(_HOSTED) for label in runner_labels(job))
     return trust is Trust.OUTSIDER and (job.gpus > 0 or not is_disposable)

@@ -27,7 +27,10 @@ from syncbot.model.report import Outcome, Report
 
 
 def publish_plan(fork: Fork, head: str | None, number: int | None) -> list[Report]:
-    """With `head` or `number`, the folder comes from a pull request's run, and can speak for nothing else."""
+    """Publish each item of the run folder's plan.
+
+    With `head` or `number`, the folder comes from a pull request's run, and can speak for nothing else.
+    """
     plan = read_plan(fork.context.folder)
     if (head or number) and (len(plan.items) > 1 or not all(_is_pull(item, head, number) for item in plan.items)):
         which = f"a pull request at {head[:12]}" if head else f"pull request {number}"

@@ -39,7 +39,7 @@ def run_planned_job(context: Context, name: str) -> JobReport:
 
 
 def _unpack(folder: RunFolder, repository: Repository, shallow: Collection[CommitId]) -> None:
-    """`shallow` are the commits whose ancestors the pack may lack."""
+    """Load the plan's commits into `repository`. `shallow` are the commits whose ancestors the pack may lack."""
     if shallow:
         (repository.path / "shallow").write_text("".join(f"{commit}\n" for commit in set(shallow)))
     pack = folder.path / SOURCE

@@ -93,7 +93,7 @@ class Bisection:
 
 
 def _broken_by_upstream(report: Report) -> list[Job]:
-    """A job that was red before the sync is red at every step, and so cannot guide a search."""
+    """The red jobs to search with. One that was red before the sync is red at every step, and is left out."""
     return [
         entry.job
         for entry in report.jobs

@@ -9,7 +9,7 @@ from syncbot.model.pulls import Proposal
 
 
 def raise_notice(fork: Fork, name: str, notice: Proposal) -> str | None:
-    """Its URL, if the host has anywhere to put it."""
+    """Open or update the notice, and return its URL. None if the host has nowhere to put it."""
     if not fork.host.forge:
         return None
     if url := fork.host.forge.issues.put(name, notice):

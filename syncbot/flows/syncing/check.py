@@ -18,7 +18,10 @@ from syncbot.sync.prepare import Prepared
 
 
 def check_sync(fork: Fork, sync: Sync, source: Source, to: str | None, newest_comment: int | None = None) -> Attempt:
-    """Commands in comments after `newest_comment` are left for a later run."""
+    """Prepare a sync's candidate, check it, and bisect if the config says so.
+
+    Commands in comments after `newest_comment` are left for a later run.
+    """
     say, prepare_to = fork.context.progress.say, partial(prepare_sync, fork, sync)
     say(f"{sync.name}: comparing with {sync.upstream_name}")
     prepared = prepare_to(to)
@@ -46,5 +49,8 @@ def check_sync(fork: Fork, sync: Sync, source: Source, to: str | None, newest_co
 
 
 def _has_stored_failure(fork: Fork, sync: Sync, prepared: Prepared) -> bool:
-    """Only then can a command change anything, and reading the comments costs requests."""
+    """Whether the candidate has failed before.
+
+    Only then can a command change anything, and reading the comments costs requests.
+    """
     return attempt(fork, sync, StoredOnly(), prepared).report.outcome is Outcome.FAILED

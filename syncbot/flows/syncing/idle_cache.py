@@ -48,7 +48,10 @@ def cache_answer(
     listings: Sequence[tuple[Remote, Listing]],
     answer: Mapping[str, Any],
 ) -> None:
-    """`config` is the file given with `--config`, and `listings` are the fork's and then its upstreams'."""
+    """Keep the JSON document of a run with nothing to do.
+
+    `config` is the file given with `--config`, and `listings` are the fork's and then its upstreams'.
+    """
     (fork, own), *others = listings
     upstreams = dict(others)
     saved = {

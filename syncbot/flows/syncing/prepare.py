@@ -33,7 +33,7 @@ def prepare_sync(fork: Fork, sync: Sync, to: str | None = None) -> Prepared:
 
 
 def refuse_overshoot(repository: Repository, sync: Sync, prepared: Prepared, to: str) -> None:
-    """Fail if the candidate goes past `--to`. A person's commit on the sync branch is always built on, and may."""
+    """Fail if the candidate goes past `--to`, as it can when it builds on a person's commit on the sync branch."""
     taken = prepared.advance.taken
     if taken and not repository.is_ancestor(taken[-1].commit, _resolve(repository, sync, to)):
         last = taken[-1].commit[:8]

@@ -31,7 +31,7 @@ class Handover:
 
 
 def resolve(fork: Fork, name: str | None) -> Handover | None:
-    """None when nothing is blocked."""
+    """Put the blocking conflict in the checkout. None when nothing is blocked."""
     checkout = fork.context.checkout()
     conflict.check_idle(checkout)
     blocked = _blocked(fork, name)
@@ -67,7 +67,10 @@ def _blocked(fork: Fork, name: str | None) -> list[tuple[Sync, Prepared]]:
 
 
 def _push_command(fork: Fork, checkout: Checkout, sync: Sync, head: CommitId) -> str:
-    """What `head` lacks of the sync branch is the bot's alone, and may be replaced while it stays that way."""
+    """The command that pushes the resolution.
+
+    What `head` lacks of the sync branch is the bot's alone, and may be replaced while it stays that way.
+    """
     branch, remote = sync.proposal_branch, fork.host.remote
     pending = fork.listing.branch(branch)
     lease = (

@@ -53,7 +53,7 @@ def sync(fork: Fork, names: Sequence[str], to: str | None = None) -> list[Report
 
 
 def dry_run_sync(fork: Fork, names: Sequence[str], to: str | None = None) -> list[Report]:
-    """All that comes before publishing."""
+    """Prepare and check each sync, and publish nothing."""
 
     def step(sync: Sync) -> Report:
         report = idle_report(fork, sync, to) or _check_here(fork, sync, to).report

@@ -40,7 +40,10 @@ def _conceal_lines(secret: str) -> None:
 
 
 def find_credentials(environ: Mapping[str, str], server: Server, fork: str | None = None) -> Credentials | None:
-    """An App wins over a token, since a workflow always has one of those. It acts as its installation on `fork`."""
+    """Read the credentials from the environment.
+
+    An App wins over a token, since a workflow always has one of those. It acts as its installation on `fork`.
+    """
     app_id, key = environ.get(APP_ID, "").strip(), environ.get(APP_KEY, "").strip()
     if bool(app_id) != bool(key):
         raise BadInput(f"A GitHub App needs both {APP_ID} and {APP_KEY}.", f"Set {APP_KEY if app_id else APP_ID} too.")

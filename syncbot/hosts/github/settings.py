@@ -11,12 +11,12 @@ class GitHubSettings:
     github: GitHub
 
     def may_push_workflows(self) -> bool | None:
-        """Only a classic personal token lists its scopes."""
+        """Whether the token may push workflow files. Only a classic personal token lists its scopes."""
         scopes = self.github.api.request("GET", self.github.path).headers.get("x-oauth-scopes")
         return None if scopes is None else "workflow" in scopes.replace(",", " ").split()
 
     def actions_may_open_pull_requests(self) -> bool | None:
-        """Only an admin may ask."""
+        """Whether a workflow's token may open pull requests. Only an admin may ask."""
         return self.github.ask("actions/permissions/workflow").get("can_approve_pull_request_reviews")
 
     def outsiders_need_approval(self) -> bool | None:

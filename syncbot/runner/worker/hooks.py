@@ -70,7 +70,7 @@ class _HookSession:
                 yield HookResult(hook.name, answer.outcome, _shortened(answer.output))
 
     def _settle(self, hooks: Sequence[Hook]) -> dict[Hook, Answer]:
-        """Each pass that changes files is followed by another, so that every verdict is about the final tree."""
+        """Run the hooks until a pass changes nothing, so that every verdict is about the final tree."""
         answers: dict[Hook, Answer] = {}
         objected: dict[Hook, str] = {}
         for _ in range(_ROUNDS):
@@ -121,7 +121,10 @@ class _HookSession:
         return answer
 
     def _blames_upstream(self, answer: Answer, changed_theirs: bool) -> bool:
-        """A hook may look beyond the files that it is given. Then only its words can tell whose it objects to."""
+        """Whether a failed hook objects only to upstream's files.
+
+        A hook may look beyond the files that it is given. Then only its words can tell whose it objects to.
+        """
         if self.own is None:
             return False
         if not self.own:
@@ -159,7 +162,7 @@ class _HookSession:
             self._go_to(self._write_tree())
 
     def _go_to(self, tree: TreeId) -> None:
-        """Leave nothing else behind, since a file that is not in the fix must not help a hook to pass."""
+        """Reset the checkout to `tree`. Other files go too, since they must not help a hook to pass."""
         self._git("read-tree", "--reset", "-u", tree)
         self._git("clean", "-dxq", "--force")
 

@@ -31,7 +31,7 @@ _PLAIN_WORD = re.compile(r"[\w./][^;@]*[\w\]*./]|[\w.]")
 
 
 def install(space: Workspace, job: Job, python: Path) -> dict[str, str]:
-    """Returns the variables that activate it."""
+    """Make the job's environment, and return the variables that activate it."""
     venv = space.root / "venv"
     wanted = for_install(space.environ) | dict(job.env)
     arguments = requirements(job.install, space.checkout)

@@ -41,7 +41,7 @@ class Answer:
 
 
 def hooks_in(config: str) -> list[Hook]:
-    """`config` has been validated by pre-commit."""
+    """List the hooks of a config that pre-commit has validated."""
     whole: dict[str, Any] = yaml.safe_load(config)
     hooks: list[Hook] = []
     for repo in whole["repos"]:
@@ -93,7 +93,10 @@ class PreCommit:
 
 
 def _batches(files: Sequence[str]) -> Iterator[list[str]]:
-    """Given no file, pre-commit would look at the index. A name that does not exist is dropped without a word."""
+    """Split file names into batches that fit a command line.
+
+    Given no file, pre-commit would look at the index. A name that does not exist is dropped without a word.
+    """
     batch, size = [".git/no-file"], 0
     for name in files:
         if size > _BYTES_OF_NAMES:

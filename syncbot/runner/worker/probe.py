@@ -43,7 +43,7 @@ def probe(space: Workspace, job: Job, env: Mapping[str, str]) -> str:
 
 
 def _ask_jax(space: Workspace, env: Mapping[str, str]) -> list[str] | None:
-    """None when the job has no JAX."""
+    """The GPUs that the job's JAX sees. None when the job has no JAX."""
     if not (python := on_path(env)):
         return None
     ran = space.run([python, "-c", _ASK_JAX], {**env, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}, _JAX_SECONDS, True)
@@ -61,7 +61,7 @@ def _ask_jax(space: Workspace, env: Mapping[str, str]) -> list[str] | None:
 
 
 def _ask_driver(env: Mapping[str, str]) -> list[str]:
-    """The driver lists every card, whatever CUDA_VISIBLE_DEVICES says."""
+    """The names of the job's cards. The driver lists every card, whatever CUDA_VISIBLE_DEVICES says."""
     cards = driver.cards(env)
     names = []
     for device in driver.visible(env.get("CUDA_VISIBLE_DEVICES", "")):

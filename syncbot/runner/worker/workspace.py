@@ -75,7 +75,7 @@ class Workspace:
         return Ran(code, output.decode(errors="replace"))
 
     def bash(self, script: str, env: Mapping[str, str], timeout: float) -> Ran:
-        """As GitHub's `shell: bash`, so a failure early in a script or a pipe is not lost."""
+        """Run a script as GitHub's `shell: bash` does, so a failure early in it or in a pipe is not lost."""
         path = self.root / "script.sh"
         path.write_bytes(script.encode(errors="surrogatepass"))
         # A job may set PATH to what it likes, and still needs a shell.
