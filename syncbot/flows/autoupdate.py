@@ -10,6 +10,7 @@ from datetime import date
 from syncbot.config.hooks import HOOKS_PATH, CiSettings, read_ci
 from syncbot.errors import BadInput
 from syncbot.flows.session.project import Fork
+from syncbot.git.objects import commit_tree
 from syncbot.git.remote import Update
 from syncbot.git.repository import BOT_EMAIL, Repository
 from syncbot.model.autoupdate import Autoupdate
@@ -52,7 +53,7 @@ def autoupdate(fork: Fork, today: date, *, force: bool, dry_run: bool) -> Autoup
         return result
 
     message = ci.autoupdate_commit_msg.strip()
-    head = repository.commit(_with_config(repository, parent, updated.config), [parent], f"{message}\n\n{stamp}")
+    head = commit_tree(repository, _with_config(repository, parent, updated.config), [parent], f"{message}\n\n{stamp}")
     fork.push([Update(f"refs/heads/{BRANCH}", pending, head)])
     body = f"{markdown(details(result), BODY_LIMIT)}\n<!-- {stamp}, {versions} -->"
     pull = (

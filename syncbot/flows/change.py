@@ -7,12 +7,12 @@ from typing import Literal
 from syncbot.errors import BadInput
 from syncbot.git.diff import changed_files
 from syncbot.git.merge import Merger
-from syncbot.git.objects import Objects
+from syncbot.git.objects import Objects, commit_tree
 from syncbot.git.repository import Repository
 from syncbot.git.trees import Trees
 from syncbot.model.history import Candidate, CommitId, TreeId
 from syncbot.model.jobs import HookRun, is_allowed_fix
-from syncbot.model.sync import Blocker, Reason, Way
+from syncbot.model.sync import Blocker, Reason, Remedy
 
 Side = Literal["head", "base", "upstream"]
 FIX_TRAILER = "Syncbot-Fix: pre-commit"
@@ -62,16 +62,16 @@ def merged_change(repository: Repository, name: str, base: CommitId, tip: Commit
     """Merge `tip` with `base`, so that the target's own progress is never blamed on it."""
     since = repository.merge_base(base, tip)
     if since is None:
-        way = Way("In a shallow clone", "git fetch --unshallow")
+        way = Remedy("In a shallow clone", "git fetch --unshallow")
         return Blocker(Reason.UNRELATED, f"{name} shares no history with its base.", ways_out=(way,))
     if since == base:
         return Change(name, base, since, tip, tip)
     with Objects.open(repository) as objects:
         merged = Merger(Trees(objects), repository.tree_of(base)).merge_commits(base, tip)
     if not merged.clean:
-        way = Way("Fix it", "merge the target branch into it, resolve the conflicts and push")
+        way = Remedy("Fix it", "merge the target branch into it, resolve the conflicts and push")
         return Blocker(Reason.CONFLICT, f"{name} conflicts with its base.", None, merged.paths, ways_out=(way,))
-    head = repository.commit(merged.tree, [base, tip], f"Merge {name}")
+    head = commit_tree(repository, merged.tree, [base, tip], f"Merge {name}")
     return Change(name, base, since, tip, head)
 
 
@@ -79,7 +79,7 @@ def with_fixes(repository: Repository, change: Change, hooks: HookRun) -> Change
     """The change with the hooks' fixes as one more commit, or unchanged if it cannot take them."""
     if not (hooks.fix and change.takes_fixes):
         return change
-    tip = repository.commit(_patched(repository, change.tip, hooks.fix), [change.tip], _message(hooks))
+    tip = commit_tree(repository, _patched(repository, change.tip, hooks.fix), [change.tip], _message(hooks))
     if change.head == change.tip or change.base is None:
         return replace(change, tip=tip, head=tip)
     fixed = merged_change(repository, change.name, change.base, tip)

@@ -2,14 +2,17 @@
 
 import hashlib
 import struct
+import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import IO, NamedTuple
 
 from syncbot.git.repository import BOT_EMAIL, BOT_NAME, Damaged, Repository, decode, encode
 from syncbot.model.history import CommitId, CommitSummary, TreeId
+from syncbot.process.disk import writing_to
 from syncbot.process.run import dialogue
 
 _BOT = f"{BOT_NAME} <{BOT_EMAIL}>"
@@ -126,7 +129,7 @@ class Objects:
 
     def write(self, kind: str, data: bytes, needs: Iterable[str] = ()) -> str:
         """`needs` are the objects that this one refers to."""
-        name = hashlib.sha1(b"%s %d\0%s" % (kind.encode(), len(data), data), usedforsecurity=False).hexdigest()
+        name = _object_id(_with_header(kind, data))
         if name not in self._unsaved:
             self._unsaved[name] = _Unsaved(kind, data, [need for need in needs if need in self._unsaved])
             self._unsaved_bytes += len(data)
@@ -148,20 +151,50 @@ class Objects:
 
     def save(self, *names: str) -> None:
         """Hand these objects to git, with all that they refer to."""
-        wanted, rows = list(names), []
+        wanted, found = list(names), []
         while wanted:
             if unsaved := self._unsaved.pop(wanted.pop(), None):
                 self._unsaved_bytes -= len(unsaved.data)
                 wanted += unsaved.needs
-                rows.append(_pack_row(unsaved))
-        if rows:
-            pack = b"".join([b"PACK", struct.pack(">II", 2, len(rows)), *rows])
-            pack += hashlib.sha1(pack, usedforsecurity=False).digest()
-            few = len(rows) <= _MOST_LOOSE_OBJECTS
-            self.repository.git(*(("unpack-objects", "-q") if few else ("index-pack", "--stdin")), stdin=pack)
+                found.append(unsaved)
+        if len(found) > _MOST_LOOSE_OBJECTS:
+            self.repository.git("index-pack", "--stdin", stdin=_pack(found))
+            return
+        for unsaved in found:
+            write_loose(self.repository.path / "objects", unsaved.kind, unsaved.data)
 
     def _damaged(self, name: str) -> Damaged:
         return Damaged(f"Cannot read the object {name} in {self.repository.path}.", "It is only a cache: delete it.")
+
+
+def commit_tree(repository: Repository, tree: TreeId, parents: Sequence[CommitId], message: str) -> CommitId:
+    """Write and save one commit by the bot. The same inputs always give the same id."""
+    with Objects.open(repository) as objects:
+        commit = objects.write_commit(tree, parents, message.rstrip("\n") + "\n")
+        objects.save(commit)
+    return commit
+
+
+def write_loose(folder: Path, kind: str, data: bytes) -> str:
+    """Put one object in a git object folder, and return its id. It appears whole or not at all."""
+    content = _with_header(kind, data)
+    name = _object_id(content)
+    subfolder = folder / name[:2]
+    with writing_to(folder):
+        subfolder.mkdir(exist_ok=True)
+        # `git gc` removes what a killed run leaves under this prefix.
+        partial = subfolder / f"tmp_obj_{uuid.uuid4().hex}"
+        partial.write_bytes(zlib.compress(content, 1))
+        partial.replace(subfolder / name[2:])
+    return name
+
+
+def _with_header(kind: str, data: bytes) -> bytes:
+    return b"%s %d\0%s" % (kind.encode(), len(data), data)
+
+
+def _object_id(content: bytes) -> str:
+    return hashlib.sha1(content, usedforsecurity=False).hexdigest()
 
 
 def _spell(commit: Commit) -> bytes:
@@ -173,6 +206,11 @@ def _spell(commit: Commit) -> bytes:
         *([f"encoding {commit.encoding}"] if commit.encoding else []),
     ]
     return encode("\n".join([*headers, "", commit.message]))
+
+
+def _pack(objects: Sequence[_Unsaved]) -> bytes:
+    pack = b"".join([b"PACK", struct.pack(">II", 2, len(objects)), *map(_pack_row, objects)])
+    return pack + hashlib.sha1(pack, usedforsecurity=False).digest()
 
 
 def _pack_row(unsaved: _Unsaved) -> bytes:

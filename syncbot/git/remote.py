@@ -90,7 +90,7 @@ class Refused(Unavailable):
 
 
 def list_refs(repository: Repository, remote: Remote) -> Listing:
-    finished = _transport(repository, remote, ["ls-remote", "--symref", "--", remote.url], _LISTING_TIMEOUT)
+    finished = transport(repository, remote, ["ls-remote", "--symref", "--", remote.url], _LISTING_TIMEOUT)
     if finished.code:
         raise _unreachable(remote, finished)
     refs, default_branch = {}, None
@@ -107,7 +107,7 @@ def fetch(repository: Repository, remote: Remote, wanted: Mapping[str, str], opt
     """Fetch objects by id, as a listing gave them, so that a run sees one moment. `wanted` maps local refs to ids."""
     refspecs = "".join(f"+{target}:{ref}\n" for ref, target in wanted.items())
     command = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--stdin"]
-    finished = _transport(repository, remote, [*command, *options, "--", remote.url], TIMEOUT, refspecs.encode())
+    finished = transport(repository, remote, [*command, *options, "--", remote.url], TIMEOUT, refspecs.encode())
     if finished.code:
         require_room(repository.path)
         raise _unreachable(remote, finished, Damaged)
@@ -122,7 +122,7 @@ def push(repository: Repository, remote: Remote, updates: Sequence[Update]) -> N
     command += ["--atomic"] * (len(updates) > 1)
     command += [f"--force-with-lease={update.ref}:{update.old or ''}" for update in updates]
     command += ["--", remote.url, *(f"{update.new or ''}:{update.ref}" for update in updates)]
-    finished = _transport(repository, remote, command, TIMEOUT)
+    finished = transport(repository, remote, command, TIMEOUT)
     if not finished.code:
         return
     # Look before judging: git words a lost race in many ways, and a lost reply may hide a push that worked.
@@ -139,7 +139,7 @@ def push(repository: Repository, remote: Remote, updates: Sequence[Update]) -> N
 def push_refusal(repository: Repository, remote: Remote) -> str | None:
     """Why the remote would take no push at all. It is asked to rehearse the deletion of a ref that is not there."""
     command = ["push", "--dry-run", "--no-verify", "--", remote.url, ":refs/syncbot/rehearsal"]
-    finished = _transport(repository, remote, command, _LISTING_TIMEOUT)
+    finished = transport(repository, remote, command, _LISTING_TIMEOUT)
     return finished.complaint if finished.code else None
 
 
@@ -148,9 +148,10 @@ def _unreachable(remote: Remote, finished: Finished, kind: type[Unavailable] = U
     return kind(f"Cannot read {remote.url}: {cause}", "Check the address, the network and your credentials.")
 
 
-def _transport(
+def transport(
     repository: Repository, remote: Remote, args: Sequence[str], timeout: float, stdin: bytes = b""
 ) -> Finished:
+    """Run a git command that talks to the remote, with the user's credentials or ours."""
     env = user_environment(repository.environ) | {"GIT_DIR": str(repository.path)}
     if not remote.url.startswith(("http://", "https://")):
         # A repository on this machine runs its own hooks, in our environment.
@@ -181,8 +182,11 @@ def _authorization(url: str, user: str, password: str, already: int) -> dict[str
     """A header for this URL alone, given through the environment so that it is in no file or command line."""
     credentials = base64.b64encode(f"{user}:{password}".encode()).decode()
     conceal(credentials)
-    env = {"GIT_CONFIG_COUNT": str(already + 2)}
+    # git-lfs adds `.git` to an address that lacks it.
+    urls = dict.fromkeys([url, url.rstrip("/").removesuffix(".git") + ".git"])
+    env = {"GIT_CONFIG_COUNT": str(already + 2 * len(urls))}
     # The empty value clears any header from the user's config, since two would be refused.
-    for index, value in enumerate(("", f"Authorization: Basic {credentials}"), already):
-        env |= {f"GIT_CONFIG_KEY_{index}": f"http.{url}.extraHeader", f"GIT_CONFIG_VALUE_{index}": value}
+    settings = [(each, value) for each in urls for value in ("", f"Authorization: Basic {credentials}")]
+    for index, (each, value) in enumerate(settings, already):
+        env |= {f"GIT_CONFIG_KEY_{index}": f"http.{each}.extraHeader", f"GIT_CONFIG_VALUE_{index}": value}
     return env

@@ -146,20 +146,3 @@ class Repository:
         text = message.rstrip("\n")
         gap = "\n" if re.search(r"\n[\w-]+: [^\n]*$", text) else "\n\n"
         return f"{text}{gap}Signed-off-by: {BOT_NAME} <{BOT_EMAIL}>\n"
-
-    def commit(
-        self, tree: TreeId, parents: Sequence[CommitId], message: str, author: tuple[str, str] | None = None
-    ) -> CommitId:
-        """A commit by the bot. It is dated as its newest parent, so the same inputs always give the same id."""
-        dates = self.text("log", "--no-walk", "--format=%ct", *parents).split() if parents else []
-        when = f"{max(map(int, dates), default=0)} +0000"
-        name, email = author or (BOT_NAME, BOT_EMAIL)
-        lines = [
-            f"tree {tree}",
-            *(f"parent {parent}" for parent in parents),
-            f"author {name} <{email}> {when}",
-            f"committer {BOT_NAME} <{BOT_EMAIL}> {when}",
-            "",
-            self.own_message(message).rstrip("\n") + "\n",
-        ]
-        return CommitId(self.text("hash-object", "-t", "commit", "-w", "--stdin", stdin=encode("\n".join(lines))))

@@ -86,6 +86,10 @@ class Trees:
         """A text file's lines with their ends. Anything else has none."""
         return (self.text(node) or b"").splitlines(keepends=True)
 
+    def mounted(self, tree: TreeId, folder: str) -> TreeId:
+        """A tree that holds this one at `folder`, which may be empty."""
+        return self.edit(EMPTY_TREE, {folder: folder_node(tree)}) if folder else tree
+
     def differing(self, old: TreeId, new: TreeId) -> list[str]:
         """The names in one folder that are not the same in the other."""
         return [] if old == new else sorted({name for name, _ in self.read(old).items() ^ self.read(new).items()})

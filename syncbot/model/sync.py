@@ -23,6 +23,9 @@ class Patch:
     detail: str = ""
     """Plain text, such as where it moved to, or how to acknowledge its loss."""
     acknowledged: bool = False
+    """For a lost patch: the loss fails nothing."""
+    historic: bool = False
+    """For a lost patch: that happened before syncbot first ran there, or in a sync that has landed."""
 
     @property
     def fails_the_run(self) -> bool:
@@ -35,11 +38,12 @@ class Reason(StrEnum):
     DIVERGED = "diverged"
     REWRITTEN = "rewritten"
     UNRELATED = "unrelated"
+    AUDIT = "audit"
 
 
 @dataclass(frozen=True)
-class Way:
-    """One way out of a blocker: `Way("Fix it", "syncbot resolve main")`."""
+class Remedy:
+    """One way out of a blocker: `Remedy("Fix it", "syncbot resolve main")`."""
 
     label: str
     action: str
@@ -54,7 +58,7 @@ class Blocker:
     """The upstream commit that cannot be taken."""
     paths: tuple[str, ...] = ()
     patches: tuple[CommitId, ...] = ()
-    ways_out: tuple[Way, ...] = ()
+    ways_out: tuple[Remedy, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,38 @@ class Proposed:
     fingerprint: str
     """Of what it changes."""
     reached: CommitId
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A path at which a candidate differs from what one plain `git merge` would give."""
+
+    kind: str
+    """`moved` or `stepwise`."""
+    path: str
+    commit: CommitId
+    """The upstream commit that called for it."""
+    sources: tuple[str, ...] = ()
+    """The files that the fork's changes came from, if they were not at `path`."""
+
+
+@dataclass(frozen=True)
+class Leg:
+    """A stretch of a candidate that the bot made in one go: what the audit is asked to check."""
+
+    before: CommitId | None
+    after: CommitId
+    held: tuple[CommitId, ...]
+    """How much of upstream `before` holds."""
+    reached: CommitId
+    """And how much `after` is said to."""
+    attributes_from: CommitId | None
+    """The commit whose `.gitattributes` say how to merge."""
+    replaces_held: bool = False
+    """`held` lies on another of upstream's branches, so its changes give way to those of `reached`."""
+    drops_patches: bool = False
+    is_new_branch: bool = False
+    """Then `before` only supplies the kept paths."""
 
 
 @dataclass(frozen=True)
@@ -79,3 +115,4 @@ class Advance:
     blocker: Blocker | None = None
     patches: tuple[Patch, ...] = ()
     notes: tuple[str, ...] = ()
+    decisions: tuple[Decision, ...] = ()

@@ -33,6 +33,10 @@ def _sync(report: Report) -> dict[str, Any]:
         **_shared(report),
         "taken": len(advance.taken),
         "remaining": advance.remaining,
+        "decisions": [
+            {"kind": each.kind, "path": each.path, "commit": each.commit, "from": each.sources}
+            for each in advance.decisions
+        ],
         "patches": [
             {
                 "commit": patch.commit,
@@ -40,6 +44,7 @@ def _sync(report: Report) -> dict[str, Any]:
                 "fate": patch.fate,
                 "detail": patch.detail,
                 "acknowledged": patch.acknowledged,
+                "historic": patch.historic,
             }
             for patch in advance.patches
         ],

@@ -4,7 +4,7 @@ from syncbot.model.report import Report
 from syncbot.render.blocks import Block, Bullets, Code, Heading, Paragraph, Part, count
 from syncbot.render.checks import check_parts
 from syncbot.render.markdown import BODY_LIMIT, markdown
-from syncbot.render.sync import commit_parts, patch_parts
+from syncbot.render.sync import commit_parts, decision_parts, patch_parts
 from syncbot.render.verdict import blocker_parts, headline, problem_parts, prose
 
 
@@ -26,7 +26,12 @@ def description(report: Report) -> str:
     opening = f"Takes {count(len(advance.taken), 'commit')}" if advance.taken else "Nothing more can be taken"
     waiting = f" {count(advance.remaining, 'commit')} still to come." if advance.remaining else ""
     blocks: list[Block] = [Paragraph((f"{opening} from ", Code(report.upstream), f".{waiting}"))]
-    blocks += [*blocker_parts(advance.blocker), *patch_parts(advance), *commit_parts(advance, report.upstream)]
+    blocks += [
+        *blocker_parts(advance.blocker),
+        *decision_parts(advance),
+        *patch_parts(advance),
+        *commit_parts(advance, report.upstream),
+    ]
     return markdown(blocks, BODY_LIMIT)
 
 
@@ -40,7 +45,8 @@ def details(report: Report, local: bool) -> list[Part]:
     checks = check_parts(report, local)
     # What is red comes first. Otherwise the coverage table does, where people are used to finding it.
     parts = checks + measured if report.problems else measured + checks
-    parts += patch_parts(report.advance) if report.advance else []
+    if report.advance:
+        parts += decision_parts(report.advance) + patch_parts(report.advance)
     if report.findings:
         from syncbot.render.findings import finding_parts
 

@@ -25,7 +25,7 @@ _TONES: dict[Outcome, Tone] = {
     Outcome.LANDED: "good",
     Outcome.PASSED: "good",
 }
-_OBSTACLES = {Reason.CONFLICT: "a conflict", Reason.TESTS: "a commit that breaks the tests"}
+_OBSTACLES = {Reason.CONFLICT: "a conflict", Reason.TESTS: "a commit that breaks the tests", Reason.AUDIT: "the audit"}
 
 
 def summary(report: Report) -> str:

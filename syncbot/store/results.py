@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from syncbot.errors import BadInput, TooNew
 from syncbot.formats.documents import build, from_bytes, to_bytes
 from syncbot.formats.results import hooks_from_json, hooks_to_json, result_from_json, result_to_json
+from syncbot.git.objects import commit_tree
 from syncbot.git.remote import Moved, Remote, Update, list_refs
 from syncbot.git.repository import encode
 from syncbot.model.history import CommitId, Entry, TreeId
@@ -53,6 +54,13 @@ class SyncMemo:
     """What the last one found."""
     proposed: tuple[Proposed, ...] = ()
     """The last candidate on each base, oldest first."""
+    adopted: CommitId | None = None
+    """The target branch's tip when syncbot first ran there."""
+
+    @property
+    def adopted_at(self) -> CommitId | None:
+        """0.1.0 did not store `adopted`, so the base of its oldest candidate stands in."""
+        return self.adopted or next((each.base for each in self.proposed), None)
 
 
 @dataclass(frozen=True)
@@ -187,7 +195,7 @@ class Results:
             rows = "".join(f"100644 {blob}\t{path}\0" for path, blob in objects.items())
             repository.git("update-index", "-z", "--index-info", stdin=encode(rows), env=index)
             tree = TreeId(repository.text("write-tree", env=index))
-        return repository.commit(tree, [self._tip] if self._tip and state.saves % _CHAIN else [], "Store results")
+        return commit_tree(repository, tree, [self._tip] if self._tip and state.saves % _CHAIN else [], "Store results")
 
     def _move_to(self, tip: CommitId | None) -> None:
         self._tip = tip

@@ -5,16 +5,18 @@ from collections.abc import Sequence
 
 from syncbot.model.history import CommitId
 from syncbot.model.names import some
-from syncbot.model.sync import Blocker, Reason, Way
+from syncbot.model.sync import Blocker, Reason, Remedy
 from syncbot.sync import trailers
 from syncbot.sync.context import SyncContext
+from syncbot.sync.position.verify import MissingSteps
 
 _MOST_PATCHES_NAMED = 2
+_MOST_STEPS_NAMED = 4
 
 
 def conflict(context: SyncContext, commit: CommitId, paths: tuple[str, ...], patches: tuple[CommitId, ...]) -> Blocker:
     message = f"Upstream {context.describe(commit)} conflicts with {_yours(context, patches)} in {some(paths)}."
-    ways = (_resolve(context), Way("Or keep yours", f"add {some(paths)} to `keep`"))
+    ways = (_resolve(context), Remedy("Or keep yours", f"add {some(paths)} to `keep`"))
     return Blocker(Reason.CONFLICT, message, commit, paths, patches, ways)
 
 
@@ -23,18 +25,18 @@ def sync_branch_conflict(context: SyncContext, person: CommitId, paths: tuple[st
     message = (
         f"{proposal}, which holds {context.describe(person)}, conflicts with {context.target.branch} in {some(paths)}."
     )
-    ways = (_resolve(context), Way("Or give those commits up", f"delete the branch {proposal}"))
+    ways = (_resolve(context), Remedy("Or give those commits up", f"delete the branch {proposal}"))
     return Blocker(Reason.CONFLICT, message, None, paths, (), ways)
 
 
 def kept_path(context: SyncContext, commit: CommitId, paths: tuple[str, ...]) -> Blocker:
     message = f"Upstream {context.describe(commit)} changes {some(paths)}, and a fast-forward cannot leave that out."
-    return Blocker(Reason.CONFLICT, message, commit, paths, (), (Way("Keep yours", "set `strategy: merge`"),))
+    return Blocker(Reason.CONFLICT, message, commit, paths, (), (Remedy("Keep yours", "set `strategy: merge`"),))
 
 
 def diverged(context: SyncContext, commit: CommitId, patches: tuple[CommitId, ...]) -> Blocker:
     message = f"{context.target.branch} cannot be fast-forwarded: upstream lacks {_yours(context, patches)}."
-    ways = (Way("Keep your commits", "set `strategy: merge`"), _reset())
+    ways = (Remedy("Keep your commits", "set `strategy: merge`"), _reset())
     return Blocker(Reason.DIVERGED, message, commit, (), patches, ways)
 
 
@@ -47,24 +49,40 @@ def rewritten(context: SyncContext, withdrawn: CommitId, has_sync_branch: bool, 
     )
     trailer = f"{trailers.ORIGIN}: {target.upstream_tip}"
     ways = (
-        Way("If it was a mistake", "have upstream restore its history, and run again"),
-        Way(
+        Remedy("If it was a mistake", "have upstream restore its history, and run again"),
+        Remedy(
             "Or follow it",
             f"bring {holder} in line by hand, then: "
             f'git commit --allow-empty -m "Follow upstream\'s new history" --trailer "{trailer}"',
         ),
-        *[Way("Or, if only the sync branch has it", f"delete the branch syncbot/{target.name}")] * has_sync_branch,
+        *[Remedy("Or, if only the sync branch has it", f"delete the branch syncbot/{target.name}")] * has_sync_branch,
         _reset(),
     )
     return Blocker(Reason.REWRITTEN, message, ways_out=ways)
 
 
+def unproven(context: SyncContext, missing: MissingSteps) -> Blocker:
+    first, more = missing.steps[0], len(missing.steps) - 1
+    steps = context.describe(first) + (f" and {more:,} more" if more else "")
+    message = (
+        f"By its trailer or its content, {context.describe(missing.claimed_by)} takes upstream's commits. But the"
+        f" branch has nothing of {steps}, in {some(missing.paths)}."
+        " Syncing on would leave that out for good."
+    )
+    dropped = missing.steps if len(missing.steps) <= _MOST_STEPS_NAMED else [missing.claimed_by]
+    ways = (
+        Remedy("If you want it", f"commit those changes to {context.target.branch}, as by reverting the revert"),
+        Remedy("If it is meant to stay out", trailers.drop_command("Leave out upstream's change", dropped)),
+    )
+    return Blocker(Reason.AUDIT, message, first, missing.paths, ways_out=ways)
+
+
 def unrelated(context: SyncContext) -> Blocker:
     message = f"{context.target.branch} shares no history with upstream's {_short(context.target.upstream_ref)}."
     ways = (
-        Way("If that is the wrong project", "correct `upstream` and `ref`"),
-        Way("If the fork began as a copy", "set `start` to the upstream commit that was copied"),
-        Way("To import it into a folder", "set `strategy: replay` and a new folder as `into`"),
+        Remedy("If that is the wrong project", "correct `upstream` and `ref`"),
+        Remedy("If the fork began as a copy", "set `start` to the upstream commit that was copied"),
+        Remedy("To import it into a folder", "set `strategy: replay` and a new folder as `into`"),
     )
     return Blocker(Reason.UNRELATED, message, ways_out=ways)
 
@@ -76,12 +94,12 @@ def _yours(context: SyncContext, patches: Sequence[CommitId]) -> str:
     return f"your {', '.join(map(context.describe, named))}" + (f" and {more} more" if more > 0 else "")
 
 
-def _resolve(context: SyncContext) -> Way:
-    return Way("Fix it", f"syncbot resolve {shlex.quote(context.target.name)}")
+def _resolve(context: SyncContext) -> Remedy:
+    return Remedy("Fix it", f"syncbot resolve {shlex.quote(context.target.name)}")
 
 
-def _reset() -> Way:
-    return Way("Or drop the fork's commits", "set `strategy: reset`, which saves them under a backup ref")
+def _reset() -> Remedy:
+    return Remedy("Or drop the fork's commits", "set `strategy: reset`, which saves them under a backup ref")
 
 
 def _short(ref: str) -> str:

@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
 from syncbot.git.trees import Node
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.sync import Blocker, Patch
-from syncbot.sync import trailers, walk
+from syncbot.sync import trailers
 from syncbot.sync.context import SyncContext
-from syncbot.sync.patches.fates import Fates
-from syncbot.sync.patches.shifts import sync_shift
+from syncbot.sync.fates.transitions import NextSync
+from syncbot.sync.fates.verdicts import Fates
 from syncbot.sync.position.history import History
 from syncbot.sync.trailers import Trailer
-from syncbot.sync.walk import Route, Stop
+from syncbot.sync.walk.route import Route, Stop, leap, walk
 
 _ADDRESS = re.compile(r"(?:(?:https?|ssh|git)://(?:[^/]*@)?|[^/@:]+@)([\w.-]+)(?::\d+)?[:/]+([\w./~-]+)")
 _SHORTHAND = re.compile(r"\w[\w.-]*/[\w.-]+")
@@ -46,6 +46,8 @@ class ForkState:
     goal: CommitId
     pending: CommitId | None
     """The sync branch's tip, which stays where it is after landing."""
+    adopted: CommitId | None
+    """The target branch's tip when syncbot first ran there, if that is remembered."""
     _fates: dict[tuple[Stop, ...], Fates] = field(default_factory=dict)
 
     @cached_property
@@ -61,10 +63,10 @@ class ForkState:
         return self.context.view.kept(self.context.tree(self.onto))
 
     def leap(self) -> Route:
-        return walk.leap(self.context, self.history.position, self.ours, self.steps)
+        return leap(self.context, self.history.position, self.ours, self.steps)
 
     def walk(self) -> Route:
-        return walk.walk(self.context, self.history.position, self.ours, self.steps)
+        return walk(self.context, self.history.position, self.ours, self.steps)
 
     def news(self, route: Route) -> list[Stop]:
         """The stops that change what the rule takes from upstream, even if a patch had made that change already."""
@@ -80,11 +82,8 @@ class ForkState:
         """After the route. The bot's merges lose nothing, so a strategy that may must pass `by_bot=False`."""
         key = route.stops[-1:]
         if key not in self._fates:
-            before, position, last = self.context.tree(self.onto), self.history.position, None
-            for stop in key:
-                shift = sync_shift(self.context, before, self.whole(stop.tree), position, stop.commit)
-                last = replace(shift, by_bot=by_bot)
-            self._fates[key] = Fates(self.context, self.history, last)
+            sync = NextSync(self.whole(key[0].tree), key[0].commit, by_bot) if key else None
+            self._fates[key] = Fates(self.context, self.history, self.onto, sync, self.adopted)
         return self._fates[key]
 
     def trailers(self, commit: CommitId, is_first: bool = True) -> list[Trailer]:

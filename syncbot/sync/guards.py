@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 from syncbot.git.repository import EMPTY_TREE
 from syncbot.model.history import CommitId
-from syncbot.model.sync import Blocker
+from syncbot.model.sync import Blocker, Proposed
 from syncbot.sync import blockers
 from syncbot.sync.context import SyncContext
 from syncbot.sync.fork_state import ForkState
 from syncbot.sync.position.history import History, Role
+from syncbot.sync.position.verify import missing_steps
 from syncbot.sync.upstream import list_commits
 
 
-def obstacle(state: ForkState, last_seen: CommitId | None) -> Blocker | None:
+def obstacle(state: ForkState, last_seen: CommitId | None, proposed: Sequence[Proposed]) -> Blocker | None:
     context, history = state.context, state.history
     if not state.onto:
         return None
@@ -24,6 +25,8 @@ def obstacle(state: ForkState, last_seen: CommitId | None) -> Blocker | None:
     has_room = context.trees.find(state.ours, context.view.into) is None or state.ours == EMPTY_TREE
     if not history.position.held and not withdrawn and not (context.target.strategy.imports and has_room):
         return blockers.unrelated(context)
+    if not context.target.strategy.drops_patches and (missing := missing_steps(context, history, state.onto, proposed)):
+        return blockers.unproven(context, missing)
     return None
 
 

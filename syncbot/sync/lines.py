@@ -1,9 +1,8 @@
-"""Files as lines: in order, to find hunks, and as a bag, to tell what a change added and removed wherever it is."""
+"""Files as counted lines, which tell what a change added and removed, wherever in the file it is."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
-from difflib import SequenceMatcher
-from typing import NamedTuple
+from functools import lru_cache
 
 from syncbot.git.trees import Node, Trees
 
@@ -11,54 +10,56 @@ from syncbot.git.trees import Node, Trees
 EXISTS = b"\0exists"
 REORDERED = b"\0reordered"
 
+_ONLY_SYNTAX = re.compile(rb"[\s!-/:-@\[-`{-~]*+(?:else|endif|end|try|pass|fi|done)?[\s!-/:-@\[-`{-~]*")
+
 Bag = dict[bytes, int]
 """Lines with how often each was added, or below zero removed."""
 
 
-class Edit(NamedTuple):
-    old: slice
-    new: slice
+class LineReader:
+    """Its answers are remembered and shared, so callers must not change them."""
 
+    def __init__(self, trees: Trees) -> None:
+        self._trees = trees
+        self.contents = lru_cache(maxsize=64)(self._contents)
+        self.bag = lru_cache(maxsize=64)(self._bag)
+        self.change = lru_cache(maxsize=1024)(self._change)
 
-def edits(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
-    """The hunks, with no context. The common ends are cut off first, since difflib is slow on long files."""
-    shorter = min(len(old), len(new))
-    head = next((index for index in range(shorter) if old[index] != new[index]), shorter)
-    tail = next((index for index in range(shorter - head) if old[~index] != new[~index]), shorter - head)
-    matcher = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
-    return [
-        Edit(slice(head + old_start, head + old_end), slice(head + new_start, head + new_end))
-        for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes()
-        if kind != "equal"
-    ]
+    def _contents(self, node: Node | None) -> list[bytes]:
+        """A file's lines without their ends. A binary file, a symlink or a submodule is one line."""
+        if not node:
+            return []
+        text = self._trees.text(node)
+        return [b"\0" + node.object.encode()] if text is None else text.splitlines()
 
+    def _bag(self, node: Node | None) -> Counter[bytes]:
+        counted = Counter(self.contents(node))
+        if node:
+            counted[EXISTS] = 1
+            if node.mode != "100644":
+                counted[b"\0mode " + node.mode.encode()] = 1
+        return counted
 
-def contents(trees: Trees, node: Node | None) -> list[bytes]:
-    """A file's lines without their ends. A binary file, a symlink or a submodule is one line."""
-    if not node:
-        return []
-    text = trees.text(node)
-    return [b"\0" + node.object.encode()] if text is None else text.splitlines()
-
-
-def bag(trees: Trees, node: Node | None) -> Counter[bytes]:
-    counted = Counter(contents(trees, node))
-    if node:
-        counted[EXISTS] = 1
-        if node.mode != "100644":
-            counted[b"\0mode " + node.mode.encode()] = 1
-    return counted
-
-
-def change(trees: Trees, old: Node | None, new: Node | None) -> Bag:
-    if old == new:
-        return {}
-    before, after = bag(trees, old), bag(trees, new)
-    return {line: after[line] - before[line] for line in sorted({line for line, _ in before.items() ^ after.items()})}
+    def _change(self, old: Node | None, new: Node | None) -> Bag:
+        if old == new:
+            return {}
+        before, after = self.bag(old), self.bag(new)
+        differing = sorted({line for line, _ in before.items() ^ after.items()})
+        return {line: after[line] - before[line] for line in differing}
 
 
 def minus(one: Bag, other: Bag) -> Bag:
     return {line: count for line in {**one, **other} if (count := one.get(line, 0) - other.get(line, 0))}
+
+
+def signed(change: Bag) -> set[tuple[bytes, int]]:
+    """The lines of a change that are not blank, each with 1 if it was added and -1 if it was removed."""
+    return {(line, 1 if count > 0 else -1) for line, count in change.items() if not is_blank(line)}
+
+
+def is_only_syntax(line: bytes) -> bool:
+    """Whether a line is blank, or one such as `}` and `else:` that any patch may have."""
+    return bool(_ONLY_SYNTAX.fullmatch(line))
 
 
 def is_blank(line: bytes) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from syncbot.git.merge import Merged
+from syncbot.git.merge import Merged, Sides
 from syncbot.git.objects import Commit
 from syncbot.model.history import CommitId, TreeId
 from syncbot.sync import trailers
@@ -34,7 +34,8 @@ def starting_point(context: SyncContext, fork: CommitId | None, pending: CommitI
         return StartingPoint(fork)
     if context.target.strategy.drops_patches:
         return StartingPoint(person.id, person.id)
-    merged = context.merger.merge(_base(context, person, unlanded, fork, arrived), person.tree, context.tree(fork))
+    base = _base(context, person, unlanded, fork, arrived)
+    merged = context.merger.merge(Sides(base, person.tree, context.tree(fork)))
     if not merged.clean:
         return StartingPoint(fork, person.id, merged)
     message = f"Merge {context.target.branch} into syncbot/{context.target.name}\n"
@@ -67,9 +68,9 @@ def _has_landed(context: SyncContext, pending: Commit, person: Commit, arrived: 
             earlier == person.tree and commit.time < person.time
         ):
             continue
-        if (whole := merger.merge(base, commit.tree, pending.tree)).clean and whole.tree == commit.tree:
+        if (whole := merger.merge(Sides(base, commit.tree, pending.tree))).clean and whole.tree == commit.tree:
             # A revert that was pushed after the squash is invisible from the old base.
-            last = merger.merge(earlier, commit.tree, person.tree)
+            last = merger.merge(Sides(earlier, commit.tree, person.tree))
             if commit.tree == pending.tree or not last.clean or last.tree == commit.tree:
                 return True
     return False

@@ -7,11 +7,12 @@ from syncbot.errors import BadInput
 from syncbot.git.conflict import Unresolved
 from syncbot.git.repository import Repository
 from syncbot.model.history import Candidate, CommitId
-from syncbot.model.sync import Advance, Proposed, Reason
+from syncbot.model.sync import Advance, Leg, Proposed, Reason
 from syncbot.sync import blockers, guards, resolution
 from syncbot.sync.context import SyncContext
+from syncbot.sync.fates.verdicts import merged_upstream
 from syncbot.sync.fork_state import Built, ForkState
-from syncbot.sync.patches.fates import merged_upstream
+from syncbot.sync.legs import legs
 from syncbot.sync.pending import starting_point
 from syncbot.sync.position.history import History
 from syncbot.sync.strategies import create
@@ -28,6 +29,8 @@ class Tips:
     last_seen: CommitId | None
     """Upstream's tip at the last run. The repository may lack it."""
     proposed: tuple[Proposed, ...] = ()
+    adopted: CommitId | None = None
+    """Of the target branch, when syncbot first ran there."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Prepared:
     upstream: CommitId | None = None
     unpatched: CommitId | None = None
     """What the candidate is compared with. Both are the commit reached, unless a replay moves or edits its files."""
+    legs: tuple[Leg, ...] = ()
+    """What the bot made of the candidate, oldest first. People's commits lie between them."""
 
 
 def prepare(repository: Repository, target: Target, tips: Tips, to: CommitId | None = None) -> Prepared:
@@ -54,8 +59,8 @@ def prepare(repository: Repository, target: Target, tips: Tips, to: CommitId | N
         start = starting_point(context, tips.fork, tips.pending)
         history = History(context, start.commit, tips.pending, tips.last_seen, tips.proposed)
         goal = to or target.upstream_tip
-        state = ForkState(context, history, tips.fork, start.commit, start.person, goal, tips.pending)
-        if blocker := guards.obstacle(state, tips.last_seen):
+        state = ForkState(context, history, tips.fork, start.commit, start.person, goal, tips.pending, tips.adopted)
+        if blocker := guards.obstacle(state, tips.last_seen, tips.proposed):
             return _conclude(state, Built(tips.fork, blocker=blocker))
         if start.conflict and start.person and tips.fork:
             blocker = blockers.sync_branch_conflict(context, start.person, start.conflict.paths)
@@ -79,7 +84,7 @@ def _conclude(state: ForkState, built: Built) -> Prepared:
         return Prepared(None, Advance(blocker=blocker, patches=patches))
 
     fates = state.fates(route)
-    hit = fates.hit_by(route.conflict.merged) if route.conflict else ()
+    hit = fates.in_order(fates.hit_by(route.conflict.merged).values()) if route.conflict else ()
     if route.conflict and built.head:
         blocker = blockers.conflict(context, route.conflict.commit, route.conflict.merged.paths, hit)
         unresolved = resolution.with_upstream(state, built.head, route.conflict)
@@ -95,7 +100,7 @@ def _conclude(state: ForkState, built: Built) -> Prepared:
         patches=patches,
         notes=(*built.notes, *(_notes(state) if candidate else ())),
     )
-    prepared = Prepared(candidate, advance, built.backups, unresolved)
+    prepared = Prepared(candidate, advance, built.backups, unresolved, legs=legs(state, built) if candidate else ())
     if not (candidate and advance.reached):
         return prepared
     unpatched = _unpatched(context, advance.reached)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from syncbot.git.conflict import Unresolved
+from syncbot.git.markers import MARKER_SIZE
 from syncbot.git.merge import Merged
 from syncbot.git.repository import encode
 from syncbot.git.trees import Node
@@ -11,9 +12,9 @@ from syncbot.model.history import CommitId, TreeId
 from syncbot.sync import trailers
 from syncbot.sync.context import SyncContext
 from syncbot.sync.fork_state import ForkState
-from syncbot.sync.walk import Conflict
+from syncbot.sync.walk.route import Conflict
 
-_BASE_LABEL = re.compile(rb"^\|{7} [0-9a-f]{7,40}", re.MULTILINE)
+_MARKER = re.compile(rb"^([<|=>])\1{%d}( [0-9a-f]{7,40})?" % (MARKER_SIZE - 1), re.MULTILINE)
 
 
 def with_upstream(state: ForkState, head: CommitId, conflict: Conflict) -> Unresolved:
@@ -36,12 +37,13 @@ def with_fork(context: SyncContext, person: CommitId, fork: CommitId, merged: Me
 
 
 def _relabelled(context: SyncContext, merged: Merged, names: Sequence[str]) -> TreeId:
-    """git labels the markers with the ids of commits that were made only to hold the two sides."""
+    """With git's usual markers, and names in place of the ids of commits that were made only to hold the sides."""
+    ours, theirs = map(encode, names)
+    usual = {b"<": b"<<<<<<< " + ours, b"|": b"||||||| base", b"=": b"=======", b">": b">>>>>>> " + theirs}
     files: dict[str, Node | None] = {}
-    for path in {stage.path for stage in merged.stages}:
+    for path in merged.unmerged:
         node = context.trees.file(merged.tree, path)
         if node and (text := context.trees.text(node)):
-            for label, name in zip(merged.labels, names, strict=True):
-                text = text.replace(label.encode(), encode(name))
-            files[path] = Node(node.mode, context.objects.write("blob", _BASE_LABEL.sub(b"||||||| base", text)))
+            text = _MARKER.sub(lambda marker: usual[marker[1]], text)
+            files[path] = Node(node.mode, context.objects.write("blob", text))
     return context.trees.edit(merged.tree, files)

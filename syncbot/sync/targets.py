@@ -2,8 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from syncbot.config.syncs import SyncRule, is_pattern
@@ -34,6 +34,8 @@ class Target:
     """When following tags, the commits of this release and the earlier ones, which may lie on branches."""
     seed: CommitId | None = None
     """For a branch that the fork lacks: its default branch, which supplies the kept paths."""
+    other_refs: Mapping[str, CommitId] = field(default_factory=dict)
+    """Upstream's other tags and branches. What the fork merged from those is not its own work."""
 
     @property
     def strategy(self) -> Strategy:
@@ -146,7 +148,9 @@ def _target(
         filter(None, (upstream.commit(prefix + rule.start) for prefix in (_TAGS, _HEADS, "refs/", ""))), rule.start
     )
     seed = None if fork.branch(branch) else fork.branch(fork.default_branch or "")
-    return Target(name, branch, ref, tip, rule, start, releases, seed)
+    others = (prefix + each for prefix in (_TAGS, _HEADS) for each in _names(upstream, prefix))
+    other_refs = {other: commit for other in others if other != ref and (commit := upstream.commit(other))}
+    return Target(name, branch, ref, tip, rule, start, releases, seed, other_refs)
 
 
 def _names(listing: Listing, prefix: str) -> list[str]:

@@ -43,6 +43,15 @@ def values(message: str, key: str) -> list[str]:
     return re.findall(rf"^[ \t]*{key}: *(\S[^\r\n]*?)[ \t\r]*$", message, re.MULTILINE | re.IGNORECASE)
 
 
+def dropped(message: str) -> list[str]:
+    """The starts of the commit ids that a message's `Syncbot-Drop` trailers name."""
+    return [name.lower() for value in values(message, DROP) for name in re.findall(r"\b[0-9a-fA-F]{7,40}\b", value)]
+
+
+def drop_command(subject: str, commits: Iterable[CommitId]) -> str:
+    return f'git commit --allow-empty -m "{subject}" --trailer "{DROP}: {" ".join(each[:12] for each in commits)}"'
+
+
 def append(message: str, trailers: Iterable[Trailer]) -> str:
     """Join the message's own trailers if it has any, since git reads only the last paragraph."""
     text = message.rstrip("\n") or "(no message)"

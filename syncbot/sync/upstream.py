@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from syncbot.git.merge import Merger
-from syncbot.git.objects import Objects
+from syncbot.git.objects import Commit, Objects
 from syncbot.model.history import CommitId, TreeId
+from syncbot.sync import trailers
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,18 @@ class Upstream:
 
     def is_on_line(self, commit: CommitId) -> bool:
         return commit in self._line
+
+    def holds(self, position: Position, commit: CommitId) -> bool:
+        return any(each in self and self._descends(each, commit) for each in position.held)
+
+    def replayed_in(self, commit: Commit) -> CommitId | None:
+        """The step that a commit of the fork is a replay of, by its message: the step's own, and one claim."""
+        claims = trailers.claims(commit.message)
+        if not claims or not claims[-1].sync or claims[-1].commit not in self:
+            return None
+        step = self._objects.commit(claims[-1].commit)
+        is_only_claim = len(claims) == 1 + len(trailers.claims(step.message))
+        return step.id if is_only_claim and step.subject in (commit.subject, "") else None
 
     def newest(self, commits: Iterable[CommitId]) -> CommitId:
         return max(commits, key=self._age.__getitem__)

@@ -22,6 +22,7 @@ class View:
         self._replacements = [
             (Patterns(each.paths or ["*"]), encode(each.before), encode(each.after)) for each in rule.replace
         ]
+        self._import_file = cache(self._transform)
         self._import = _Filter(trees, self._changed_by_import, self._import_file)
         self._strip = _Filter(trees, self._may_hold_kept, lambda path, node: None if self.keeps(path, node) else node)
 
@@ -29,10 +30,18 @@ class View:
         return self.without_kept(self.imported(upstream))
 
     def imported(self, upstream: TreeId) -> TreeId:
-        tree = self._import.apply(upstream, "")
-        for name in filter(None, reversed(self.into.split("/"))):
-            tree = self._trees.write({name: node}) if (node := folder_node(tree)) else tree
-        return tree
+        return self._trees.mounted(self._import.apply(upstream, ""), self.into)
+
+    def file(self, upstream: TreeId, path: str) -> Node | None:
+        """The same as looking for `path` in `imported(upstream)`, without importing the rest."""
+        if self.into and not path.startswith(f"{self.into}/"):
+            return None
+        original = self.upstreams_path(path)
+        node = self._trees.file(upstream, original)
+        return node and self._import_file(original, node)
+
+    def upstreams_path(self, path: str) -> str:
+        return path.removeprefix(f"{self.into}/")
 
     def without_kept(self, tree: TreeId) -> TreeId:
         return self._strip.apply(tree, "")
@@ -49,7 +58,7 @@ class View:
     def _changed_by_import(self, folder: str) -> bool:
         return self._exclude.reach(folder) or any(paths.reach(folder) for paths, _, _ in self._replacements)
 
-    def _import_file(self, path: str, node: Node) -> Node | None:
+    def _transform(self, path: str, node: Node) -> Node | None:
         if self._exclude.match(path, node):
             return None
         pairs = [(before, after) for paths, before, after in self._replacements if paths.match(path, node)]

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from syncbot.git.merge import Merger
+from syncbot.git.merge import Merger, Sides
 from syncbot.git.objects import Objects
 from syncbot.git.repository import EMPTY_TREE, Damaged
 from syncbot.git.trees import Node, Trees
@@ -46,7 +46,7 @@ def test_merging_without_git_gives_what_git_gives(trees):
     for _ in range(150):
         base = edited(trees, EMPTY_TREE, chance, 9)
         ours, theirs = edited(trees, base, chance, 2), edited(trees, base, chance, 2)
-        if (merged := merger.merge(base, ours, theirs)).labels:
+        if (merged := merger.merge(Sides(base, ours, theirs))).labels:
             continue
         spared += 1
         root = trees.objects.write_commit(base, [], "Base\n")

@@ -78,7 +78,7 @@ def test_replay_keeps_any_bytes_in_a_locale_that_is_not_utf8(upstream, fork, bot
     ("moment", "order"),
     [
         ("*fetch*", "after"),
-        ("*unpack-objects*", "after"),
+        ("*merge-base*", "after"),
         ("*push*:refs/heads/main", "before"),
         ("*push*/main", "after"),
     ],

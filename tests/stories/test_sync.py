@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from syncbot.store.results import RESULTS_REF
 from tests.support import measured
 from tests.support.repos import Special, git
 
@@ -159,14 +160,14 @@ def test_an_unreachable_upstream_is_an_error_and_does_not_stop_other_syncs(upstr
     assert "Did you mean 'main'?" in bot.sync("mian").stderr
 
 
-def test_a_conflict_names_its_files_and_pushes_nothing(upstream, fork, bot):
+def test_a_conflict_names_its_files_and_moves_no_branch(upstream, fork, bot):
     fork.commit({"README.md": "Ours.\n"})
     upstream.commit({"README.md": "Theirs.\n"})
     configure(bot, upstream)
     refs = fork.refs()
     ran = bot.sync()
     assert (ran.code, ran.sync["outcome"], ran.sync["blocker"]["paths"]) == (3, "blocked", ["README.md"])
-    assert fork.refs() == refs
+    assert fork.refs() == refs | {RESULTS_REF: fork.refs()[RESULTS_REF]}
 
 
 def test_a_push_to_the_target_during_the_tests_stays_and_nothing_lands(upstream, fork, bot):

@@ -5,8 +5,10 @@ import os
 from pathlib import Path
 
 from syncbot.config.syncs import SyncRule
+from syncbot.flows.syncing.audited import audited
 from syncbot.git.remote import Listing
 from syncbot.git.repository import Repository, decode, encode
+from syncbot.sync.position.proposals import remembering
 from syncbot.sync.prepare import Tips, prepare
 from syncbot.sync.targets import targets
 from tests.support.repos import Repo, Special, _clock
@@ -78,6 +80,23 @@ class QuickRepo(Repo):
     def commit(self, files, message="Change files", *, branch="main", parents=None, author=PERSON, committer=PERSON):
         if parents is None:
             parents = filter(None, [self.tip(branch) or self.tip()])
+        self._import(self._rows(files, message, branch, parents, author, committer))
+        return self.tip(branch)
+
+    def commit_each(self, changes):
+        """Many commits on main, from one process."""
+        before = self.tip()
+        self._import(
+            row
+            for number, files in enumerate(changes)
+            for row in self._rows(files, f"Step {number}", "main", [] if number else [before], PERSON, PERSON)
+        )
+        return self.git("rev-list", "--reverse", f"{before}..main").split()
+
+    def _import(self, rows):
+        self.git("fast-import", "--quiet", "--force", stdin=encode("\n".join(rows) + "\n"))
+
+    def _rows(self, files, message, branch, parents, author, committer):
         when = f"{next(_clock)} +0000"
         rows = [f"commit refs/heads/{branch}", f"author {author} {when}", f"committer {committer} {when}"]
         rows += [_data(f"{message}\n"), *(f"from {parent}" for parent in parents)]
@@ -86,8 +105,7 @@ class QuickRepo(Repo):
             mode, data = (content.mode, content.content) if isinstance(content, Special) else ("100644", content)
             source = f"{data} {quoted}" if mode == "160000" else f"inline {quoted}\n{_data(data or '')}"
             rows.append(f"D {quoted}" if content is None else f"M {mode} {source}")
-        self.git("fast-import", "--quiet", "--force", stdin=encode("\n".join(rows) + "\n"))
-        return self.tip(branch)
+        return rows
 
 
 def _data(content):
@@ -101,27 +119,30 @@ class Rig:
         self.upstream = QuickRepo.create(folder / "upstream.git")
         self.fork = QuickRepo.create(folder / "fork.git")
         self.rule = {}
-        self.last_seen = None
-        self._warm = self._empty_mirror()
+        self.last_seen = self.adopted = None
+        self.proposed = ()
+        self.warm_mirror = self._empty_mirror()
         self._borrow(self.fork.path, self.upstream)
-        self._borrow(self._warm.path, self.upstream, self.fork)
+        self._borrow(self.warm_mirror.path, self.upstream, self.fork)
 
     def begin(self, files, **rule):
         """Upstream's first commit, and a fork of it."""
         self.rule = rule
         first = self.upstream.commit(files, "Start")
         self.fork.git("update-ref", "refs/heads/main", first)
+        self.adopted = first
         return first
 
     def prepare(self, to=None, cold=False):
         """With `cold`, in a mirror that has only what the remotes' refs reach."""
-        self.mirror = self._empty_mirror() if cold else self._warm
+        self.mirror = self._empty_mirror() if cold else self.warm_mirror
         for number, repo in enumerate((self.upstream, self.fork) if cold else ()):
             self.mirror.git("fetch", "--quiet", "--no-tags", repo.url, f"refs/*:refs/{number}/*")
         upstream, fork = (Listing(repo.refs(), "main") for repo in (self.upstream, self.fork))
         (self.target,) = targets(SyncRule.model_validate(self.rule), upstream, fork)
-        tips = Tips(fork.branch(self.target.branch), fork.branch(f"syncbot/{self.target.name}"), self.last_seen)
-        return prepare(self.mirror, self.target, tips, to)
+        branches = fork.branch(self.target.branch), fork.branch(f"syncbot/{self.target.name}")
+        prepared = prepare(self.mirror, self.target, Tips(*branches, self.last_seen, self.proposed, self.adopted), to)
+        return audited(self.mirror, self.target, prepared)
 
     def propose(self, land=False, **options):
         prepared = self.prepare(**options)
@@ -132,6 +153,11 @@ class Rig:
         if prepared.candidate or not prepared.advance.blocker:
             self.last_seen = self.target.upstream_tip
         return prepared
+
+    def remember(self, prepared):
+        """Keep a candidate in mind, as the results ref would."""
+        candidate, reached = prepared.candidate, prepared.advance.reached
+        self.proposed = remembering(self.mirror, self.proposed, candidate.base, candidate.head, reached)
 
     def sync(self, **options):
         return self.propose(land=True, **options)

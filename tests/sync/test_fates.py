@@ -234,3 +234,132 @@ def test_a_conflict_with_a_hooks_fix_is_not_blamed_on_the_files_patches(rig, ups
     prepared = rig.prepare()
 
     assert (prepared.advance.blocker.patches, fates(prepared)) == ((), {"Patch": "intact"})
+
+
+@pytest.mark.parametrize("strategy", ["merge", "replay"])
+@pytest.mark.parametrize("line", ["fix", "line 5\nfix", None], ids=["edit", "addition", "removal"])
+@pytest.mark.parametrize("path", ["a", "renamed"])
+def test_a_patch_that_upstream_rolls_back_later_is_lost_in_that_sync(rig, upstream, fork, strategy, line, path):
+    rig.begin({"a": numbered()}, strategy=strategy)
+    fork.commit({"a": numbered(l5=line)}, "Fix")
+    upstream.commit({"a": numbered(l5=line), "b": "1"})
+    upstream.commit({"a": None, path: numbered(l5=line), "b": "2"})
+    assert fates(rig.sync()) == {"Fix": "upstreamed"}
+    rollback = upstream.commit({path: numbered()})
+
+    (patch,) = rig.propose().advance.patches
+
+    assert (patch.fails_the_run, rollback[:8] in patch.detail) == (True, True)
+    fork.commit({path: numbered(l5=line)}, "Again", branch=PENDING)
+    assert not any(patch.fails_the_run for patch in rig.prepare().advance.patches)
+
+
+@pytest.mark.parametrize(
+    "later",
+    [{"a": numbered(l4=None, l5=None, l6=None)}, {"a": numbered(), "b": "fix\n"}, {"a": numbered(l5="line 5\nbetter")}],
+    ids=["deleted with its code", "moved", "improved"],
+)
+def test_upstreams_further_work_on_a_patch_is_no_rollback(rig, upstream, fork, later):
+    rig.begin({"a": numbered()})
+    fork.commit({"a": numbered(l5="line 5\nfix")}, "Fix")
+    upstream.commit({"a": numbered(l5="line 5\nfix")})
+    rig.sync()
+    upstream.commit(later)
+
+    assert fates(rig.prepare()) == {"Fix": "upstreamed"}
+
+
+@pytest.mark.parametrize(("resolution", "fate"), [("version = 2+ours", "intact"), ("version = 2", "lost")])
+def test_markers_that_the_next_commit_resolves_count_as_part_of_the_merge(rig, fork, conflict, resolution, fate):
+    merge_by_hand(fork, conflict)
+    assert "<<<<<<<" in fork.read("a")
+    fork.commit({"a": numbered(l2="first", l9=resolution)}, "Resolve")
+
+    assert fates(rig.prepare()) == {"Bystander": "intact", "Hit": fate, "Resolve": "intact"}
+
+
+def test_two_patches_in_one_hunk_that_a_person_reformats_both_live_on(rig, upstream, fork):
+    rig.begin({"a": numbered(l5="run(a,b)")})
+    fork.commit({"a": numbered(l5="run(a,b,device='gpu')")}, "Device")
+    fork.commit({"a": numbered(l5="run(a,b,device='gpu')\nlog('done',level=2)")}, "Log")
+    formatted = 'run(\n    a,\n    b,\n    device="gpu",\n)\nlog("done", level=2)'
+    merge_by_hand(fork, upstream.commit({"a": numbered(l5="run(a, b)")}), {"a": numbered(l5=formatted)})
+
+    assert fates(rig.prepare()) == {"Device": "intact", "Log": "intact"}
+
+
+@pytest.mark.parametrize(("kept", "fate"), [("one\ntwo\nthree\n", "intact"), ("one\n", "lost")])
+def test_trimming_a_block_is_rework_and_dropping_most_of_it_is_a_loss(rig, upstream, fork, kept, fate):
+    rig.begin({"a": numbered()})
+    fork.commit({"a": numbered(l5="one\ntwo\nthree\nfour")}, "Block")
+    merge_by_hand(fork, upstream.commit({"a": numbered(l5="new")}), {"a": numbered(l5=f"{kept}new")})
+
+    assert fates(rig.prepare()) == {"Block": fate}
+
+
+@pytest.mark.parametrize(("line", "fate"), [("late", "intact"), ("theirs", "lost")])
+def test_merging_the_target_into_a_sync_branch_is_judged_like_any_merge(rig, upstream, fork, line, fate):
+    rig.begin({"a": numbered()})
+    fork.commit({"ours": "1\n"}, "Early")
+    merge_by_hand(fork, upstream.commit({"a": numbered(l5="theirs")}), branch="update")
+    merge_by_hand(fork, fork.commit({"a": numbered(l5="late")}, "Late"), {"a": numbered(l5=line)}, branch="update")
+    merge_by_hand(fork, fork.tip("update"))
+
+    assert fates(rig.prepare()) == {"Early": "intact", "Late": fate}
+
+
+def test_a_patch_that_was_picked_to_two_branches_lives_and_ends_with_its_twin(rig, upstream, fork):
+    rig.begin({"a": numbered()})
+    fork.commit({"ours": "1\n"}, "Early")
+    side = fork.commit({"a": numbered(l5="fix")}, "Copy", branch="side")
+    fork.commit({"a": numbered(l5="fix")}, "Original")
+    merge_by_hand(fork, side)
+    assert set(fates(rig.prepare()).values()) == {"intact"}
+
+    upstream.commit({"a": numbered(l5="fix"), "b": "1"})
+    assert fates(rig.prepare()) == {"Early": "intact", "Copy": "upstreamed", "Original": "upstreamed"}
+
+
+def test_an_octopus_merge_with_changes_of_its_own_is_a_patch(rig, upstream, fork):
+    rig.begin({"a": "0\n"})
+    base = fork.commit({"base": "1\n"}, "Base")
+    sides = [fork.commit({name: f"{name}\n"}, name, branch=name) for name in ("one", "two")]
+    tree = fork.tree(fork.commit({"one": "one\n", "own": "1\n"}, branch="scratch"))
+    parents = [word for parent in (base, *sides) for word in ("-p", parent)]
+    fork.git("update-ref", "refs/heads/main", fork.git("commit-tree", tree, *parents, "-m", "Octopus"))
+
+    assert fates(rig.prepare()) == {"Base": "intact", "one": "intact", "two": "superseded", "Octopus": "intact"}
+
+
+def test_a_revert_that_was_reverted_is_superseded(rig, upstream, fork):
+    rig.begin({"a": numbered()})
+    for subject, line in (("Patch", "ours"), ("Revert", "line 5"), ("Reapply", "ours")):
+        fork.commit({"a": numbered(l5=line)}, subject)
+
+    assert fates(rig.prepare()) == {"Patch": "superseded", "Revert": "superseded", "Reapply": "intact"}
+
+
+@pytest.mark.parametrize(("ours", "fate"), [("ours", "intact"), (None, "lost")])
+def test_a_union_merge_never_makes_a_patch_upstreamed(rig, upstream, fork, ours, fate):
+    rig.begin({"a": numbered(), ".gitattributes": "a merge=union\n"})
+    fork.commit({"a": numbered(l5=ours)}, "Patch")
+    upstream.commit({"a": numbered(l5="theirs")})
+
+    assert fates(rig.prepare()) == {"Patch": fate}
+
+
+def test_a_vendored_folders_patches_outlast_another_syncs_rebase(rig, upstream, fork):
+    rig.begin({"app": "0\n"})
+    upstream.commit({"a": numbered()}, branch="library", parents=[])
+    vendoring = rig.rule = {"name": "library", "ref": "library", "strategy": "replay", "into": "vendor"}
+    rig.sync()
+    fork.commit({"vendor/a": numbered(l5="ours")}, "Patch")
+    for version in "12":
+        upstream.commit({"app": version})
+        rig.rule, rig.last_seen = {"strategy": "rebase"}, None
+        assert fates(rig.sync()) == {"Patch": "intact"}
+        upstream.commit({"a": numbered(l15=version)}, branch="library")
+        rig.rule, rig.last_seen = vendoring, None
+        assert fates(rig.sync()) == {"Patch": "intact"}
+
+    assert fork.read("vendor/a") == numbered(l5="ours", l15="2")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from syncbot.git.objects import commit_tree
 from tests.support.rig import PENDING, press
 
 
@@ -14,7 +15,7 @@ def proposed(rig, upstream, fork):
 
 
 def test_a_branch_with_only_the_bots_commits_is_rebuilt(rig, fork, proposed):
-    fix = rig.mirror.commit(fork.tree(proposed.head), [proposed.head], "Fix\n\nSyncbot-Fix: pre-commit")
+    fix = commit_tree(rig.mirror, fork.tree(proposed.head), [proposed.head], "Fix\n\nSyncbot-Fix: pre-commit")
     rig.mirror.git("push", "--quiet", fork.url, f"{fix}:refs/heads/{PENDING}")
     assert rig.prepare().candidate == proposed
 

@@ -186,3 +186,78 @@ def test_a_limit_outside_upstreams_history_is_refused(rig, fork):
     rig.begin({"a": "0"})
     with pytest.raises(BadInput, match="not in the history"):
         rig.prepare(to=fork.commit({"a": "1"}))
+
+
+BODY = "    client = connect()\n    timeout = 30\n    client.wait(timeout)\n"
+LONGER = BODY + "    client.flush()\n    client.close()\n"
+
+
+@pytest.mark.parametrize(
+    ("helper", "lookalike"),
+    [
+        pytest.param(BODY, "def unrelated():\n" + BODY, id="three lines"),
+        pytest.param("def helper():\n" + BODY, "def unrelated():\n" + BODY, id="three lines of a function"),
+        pytest.param("def helper():\n" + LONGER, "def unrelated():\n" + LONGER, id="five, under another name"),
+    ],
+)
+def test_a_few_shared_lines_are_no_evidence_that_code_moved(rig, upstream, fork, helper, lookalike):
+    rig.begin({"helper.py": helper, "other.py": numbered()})
+    fork.commit({"helper.py": helper.replace("30", "0")})
+    upstream.commit({"helper.py": None, "other.py": numbered() + "\n" + lookalike})
+
+    prepared = rig.prepare()
+
+    assert (prepared.candidate, prepared.advance.blocker.paths) == (None, ("helper.py",))
+
+
+@pytest.mark.parametrize("rule", [{"keep": "ci/jobs/**"}, {"strategy": "replay", "exclude": "ci/jobs/**"}])
+def test_a_folder_that_only_hidden_files_keep_alive_was_not_renamed(rig, upstream, fork, rule):
+    rig.begin({"ci/jobs/build": "1\n", "ci/notes.md": numbered()}, **rule)
+    fork.commit({"ci/OWNERS": "us\n", "ci/jobs/build": None if "exclude" in rule else "1\n"})
+    upstream.commit({"ci/notes.md": None, "docs/notes.md": numbered()})
+
+    assert rig.sync().advance.decisions == ()
+    assert [path for path in fork.files() if "jobs" not in path] == ["ci/OWNERS", "docs/notes.md"]
+
+
+def test_nor_was_one_that_the_fork_emptied_of_all_but_its_kept_files(rig, upstream, fork):
+    rig.begin({"ci/jobs/build": "1\n", "ci/notes.md": numbered()}, keep="ci/jobs/**")
+    fork.commit({"ci/notes.md": None, "docs/notes.md": numbered()})
+    upstream.commit({"ci/OWNERS": "them\n"})
+
+    rig.sync()
+
+    assert fork.files() == ["ci/OWNERS", "ci/jobs/build", "docs/notes.md"]
+
+
+@pytest.mark.parametrize("strategy", ["merge", "squash", "rebase", "replay"])
+def test_a_rolled_back_patch_stays_beside_its_twin_and_in_a_file_that_conflicts(rig, upstream, fork, strategy):
+    rig.begin({"a": numbered(), "b": numbered("b")}, strategy=strategy)
+    fork.commit({"a": numbered(l5="line 5\nsame")}, "Rolled back")
+    fork.commit({"b": numbered("b", l5="b 5\nsame")}, "Twin")
+    fork.commit({"a": numbered(l5="line 5\nsame", l15="fix")}, "Rewritten")
+    upstream.commit({"a": numbered(l5="line 5\nsame", l15="fix")})
+    upstream.commit({"a": numbered(l15="better")})
+
+    assert fates(rig.sync()) == {"Rolled back": "intact", "Twin": "intact", "Rewritten": "upstreamed"}
+    assert fork.read("a") == numbered(l5="line 5\nsame", l15="better")
+
+
+def test_a_line_that_upstream_took_and_then_sorted_is_not_added_again(rig, upstream, fork):
+    rig.begin({"a": numbered()}, strategy="replay")
+    fork.commit({"a": numbered(l5="line 5\nimport os")}, "Import")
+    upstream.commit({"a": numbered(l5="line 5\nimport os")})
+    upstream.commit({"a": numbered(l1="import os\nline 1")})
+
+    assert (fates(rig.sync()), fork.read("a")) == ({"Import": "upstreamed"}, numbered(l1="import os\nline 1"))
+
+
+def test_a_rollback_is_found_among_hundreds_of_steps_that_edit_the_file(rig, upstream, fork):
+    rig.begin({"a": numbered()})
+    fork.commit({"a": numbered(l9="ours")})
+    versions = [numbered(l1=str(step), l9="line 9" if step == 310 else f"theirs {step}") for step in range(320)]
+    steps = upstream.commit_each({"a": version} for version in versions)
+
+    advance = rig.prepare().advance
+
+    assert (advance.reached, advance.blocker.commit) == (steps[310], steps[311])

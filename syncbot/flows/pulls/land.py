@@ -14,6 +14,7 @@ from syncbot.flows.pulls.publish import checked_mark, publish_pull
 from syncbot.flows.pulls.queue import Hold, hold_on, labelled, stacked_on, take_turn
 from syncbot.flows.pulls.trust import Pull, draft_for
 from syncbot.flows.session.project import Fork, open_fork
+from syncbot.git.objects import commit_tree
 from syncbot.git.remote import Moved
 from syncbot.hosts.host import Host
 from syncbot.model.history import Candidate
@@ -98,7 +99,7 @@ def _land(fork: Fork, pull: Pull, change: Change) -> bool:
         # A pushed squash would leave the pull request looking closed. Only the host's own shows it as merged.
         message = squash_message(repository, request, change.base)
         return merge_on_host(fork, request.base_branch, change.candidate, request, "squash", message)
-    merge = repository.commit(repository.tree_of(change.head), [change.base, change.tip], merge_message(request))
+    merge = commit_tree(repository, repository.tree_of(change.head), [change.base, change.tip], merge_message(request))
     return land(fork, request.base_branch, Candidate(change.base, merge), request)
 
 

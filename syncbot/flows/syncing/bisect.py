@@ -14,7 +14,7 @@ from syncbot.flows.syncing.prepare import draft_of
 from syncbot.model.history import CommitId, CommitSummary
 from syncbot.model.jobs import Cause, Job, JobOutcome
 from syncbot.model.report import Report
-from syncbot.model.sync import Blocker, Reason, Way
+from syncbot.model.sync import Blocker, Reason, Remedy
 from syncbot.sync.prepare import Prepared
 
 
@@ -116,7 +116,7 @@ def _blocker(sync: Sync, culprit: CommitSummary, report: Report, jobs: list[Job]
     if tests:
         message += f" At upstream's tip this fails: {', '.join(list(dict.fromkeys(tests))[:5])}."
     ways = (
-        Way("Fix it", f"push a fix to {sync.target.branch}, or wait for upstream's"),
-        Way("See it fail", f"syncbot sync {sync.name} --dry-run --to {culprit.commit[:8]}"),
+        Remedy("Fix it", f"push a fix to {sync.target.branch}, or wait for upstream's"),
+        Remedy("See it fail", f"syncbot sync {sync.name} --dry-run --to {culprit.commit[:8]}"),
     )
     return Blocker(Reason.TESTS, message, culprit.commit, ways_out=ways)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from syncbot.flows.session.project import Fork
+from syncbot.git.objects import commit_tree
 from syncbot.git.remote import Update
 from syncbot.git.repository import BOT_EMAIL
 from syncbot.model.pulls import Proposal
@@ -21,7 +22,9 @@ def raise_notice(fork: Fork, name: str, notice: Proposal) -> str | None:
     fork.fetch_branches(notice.base_branch, branch)
     tip = fork.listing.branch(branch)
     if tip is None or fork.repository.is_ancestor(tip, base):
-        empty = fork.repository.commit(fork.repository.tree_of(base), [base], f"Note that the sync {name} is blocked")
+        empty = commit_tree(
+            fork.repository, fork.repository.tree_of(base), [base], f"Note that the sync {name} is blocked"
+        )
         fork.push([Update(f"refs/heads/{branch}", tip, empty)])
     elif (closed := fork.host.latest_pull_request(branch)) and (closed.state, closed.body) == ("closed", notice.body):
         # Ours loses its branch when we close it, so a person closed this one, and has read these words.

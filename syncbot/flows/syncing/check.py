@@ -10,7 +10,7 @@ from syncbot.flows.session.syncs import Sync
 from syncbot.flows.syncing.attempt import Attempt, attempt
 from syncbot.flows.syncing.bisect import Bisection
 from syncbot.flows.syncing.position import last_position
-from syncbot.flows.syncing.prepare import prepare_sync, refuse_overshoot
+from syncbot.flows.syncing.prepare import prepare_sync, recall_sync, refuse_overshoot
 from syncbot.flows.syncing.publish import declined
 from syncbot.model.report import Outcome
 from syncbot.render.blocks import count
@@ -24,6 +24,9 @@ def check_sync(fork: Fork, sync: Sync, source: Source, to: str | None, newest_co
     """
     say, prepare_to = fork.context.progress.say, partial(prepare_sync, fork, sync)
     say(f"{sync.name}: comparing with {sync.upstream_name}")
+    known = None if to else recall_sync(fork, sync)
+    if known and known.advance.blocker and not known.candidate:
+        return attempt(fork, sync, source, known)
     prepared = prepare_to(to)
     if to:
         refuse_overshoot(fork.repository, sync, prepared, to)

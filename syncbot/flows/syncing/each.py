@@ -9,7 +9,7 @@ from functools import partial
 
 from syncbot.flows.session.project import Fork
 from syncbot.flows.session.syncs import Sync, find_syncs, unstarted
-from syncbot.flows.syncing.position import idle_report, note_idle
+from syncbot.flows.syncing.position import idle_report, note_adoption, note_idle
 from syncbot.flows.syncing.tags import copy_tags
 from syncbot.judge.verdict import lost_patches
 from syncbot.model.report import Outcome, Report
@@ -25,7 +25,10 @@ def publish_each_sync(fork: Fork, names: Sequence[str], step: Step) -> list[Repo
     """Do `step`, copy the tags, and store what lets the next run see at a glance that there is nothing to do."""
 
     def with_tags(sync: Sync) -> Report:
+        tip = fork.listing.branch(sync.target.branch)
         report = step(sync)
+        if report.outcome is not Outcome.ERROR:
+            note_adoption(fork.results, sync, tip)
         if report.jobs:
             # Tests take long, and what follows should start from where the fork is now.
             fork.refresh()
@@ -47,17 +50,18 @@ def _guarded(fork: Fork, sync: Sync | Report, step: Step) -> Report:
 
 
 def _note_if_idle(fork: Fork, sync: Sync) -> Report:
-    report = sync_status(fork, sync)
+    report = sync_status(fork, sync, may_recall=False)
     if report.advance and not (report.candidate or report.exit):
         note_idle(fork.results, fork.listing, sync, report.advance)
     return report
 
 
-def sync_status(fork: Fork, sync: Sync) -> Report:
+def sync_status(fork: Fork, sync: Sync, may_recall: bool = True) -> Report:
     """How far behind a sync is, and what would become of each patch. Nothing is checked."""
     if idle := idle_report(fork, sync):
         return idle
-    from syncbot.flows.syncing.prepare import draft_of, prepare_sync
+    from syncbot.flows.syncing.prepare import draft_of, prepare_sync, recall_sync
 
-    report = draft_of(sync, prepare_sync(fork, sync))
+    known = recall_sync(fork, sync) if may_recall else None
+    report = draft_of(sync, known or prepare_sync(fork, sync))
     return replace(report, problems=tuple(lost_patches(report.advance)))

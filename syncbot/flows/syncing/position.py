@@ -7,6 +7,7 @@ from syncbot import __version__
 from syncbot.flows.session.project import Fork
 from syncbot.flows.session.syncs import Sync
 from syncbot.git.remote import Listing
+from syncbot.model.history import CommitId
 from syncbot.model.names import digest
 from syncbot.model.report import Outcome, Report
 from syncbot.model.sync import Advance
@@ -31,7 +32,15 @@ def idle_report(fork: Fork, sync: Sync, to: str | None = None) -> Report | None:
 
 def note_idle(results: Results, listing: Listing, sync: Sync, advance: Advance) -> None:
     position = SyncMemo(_upstream_digest(sync), sync.target.upstream_tip, _inputs_digest(listing, sync), advance)
-    results.set_position(sync.name, replace(position, proposed=last_position(results, sync).proposed))
+    last = last_position(results, sync)
+    results.set_position(sync.name, replace(position, proposed=last.proposed, adopted=last.adopted))
+
+
+def note_adoption(results: Results, sync: Sync, tip: CommitId | None) -> None:
+    """Remember where the target branch was when syncbot first ran there. Losses up to there are history."""
+    position = last_position(results, sync)
+    if tip and not position.adopted:
+        update_position(results, sync, adopted=position.adopted_at or tip)
 
 
 def _idle_advance(results: Results, listing: Listing, sync: Sync) -> Advance | None:

@@ -1,35 +1,66 @@
 """Preparing a sync: fetch, and let the strategy make a candidate. It runs no project code."""
 
 import re
+from dataclasses import asdict
 
+from syncbot import __version__
 from syncbot.errors import BadInput
 from syncbot.flows.change import Change
 from syncbot.flows.session.policy import Policy
 from syncbot.flows.session.project import Fork
 from syncbot.flows.session.syncs import Sync
+from syncbot.flows.syncing.audited import audited
 from syncbot.flows.syncing.position import last_position
 from syncbot.git.repository import Repository
 from syncbot.model.history import CommitId
+from syncbot.model.names import digest
 from syncbot.model.report import Outcome, Report
+from syncbot.store.outlooks import Outlook, read_outlook, write_outlook
 from syncbot.sync.prepare import Prepared, Tips, prepare
 
 
 def prepare_sync(fork: Fork, sync: Sync, to: str | None = None) -> Prepared:
-    """Build the candidate, up to the upstream revision `to`."""
+    """Build the candidate, up to the upstream revision `to`, and audit it."""
+    repository, target, tips = fork.repository, sync.target, _fetched_tips(fork, sync)
+    goal = _resolve(repository, sync, to) if to else None
+    prepared = prepare(repository, target, tips, goal)
+    if any(patch.fails_the_run for patch in prepared.advance.patches) and target.other_refs:
+        # What looks like a lost patch may have come with one of upstream's release branches.
+        fork.mirror.fetch(sync.upstream, target.other_refs)
+        prepared = prepare(repository, target, tips, goal)
+    prepared = audited(repository, target, prepared)
+    if not to:
+        outlook = Outlook(_inputs(fork, sync, tips), prepared.candidate, prepared.advance)
+        write_outlook(repository.path, sync.name, outlook)
+    return prepared
+
+
+def recall_sync(fork: Fork, sync: Sync) -> Prepared | None:
+    """What `prepare_sync` last gave for these very inputs. It is fit to report, but not to check or publish."""
+    outlook = read_outlook(fork.repository.path, sync.name, _inputs(fork, sync, _fetched_tips(fork, sync)))
+    return Prepared(outlook.candidate, outlook.advance) if outlook else None
+
+
+def _fetched_tips(fork: Fork, sync: Sync) -> Tips:
     target = sync.target
     # Upstream first: its server can send a stored pack whole, and the fork then adds only its own commits.
     releases = {f"release {commit}": commit for commit in target.releases}
     fork.mirror.fetch(sync.upstream, {target.upstream_ref: target.upstream_tip, **releases})
     seed = fork.listing.default_branch if target.seed else None
     fork.fetch_branches(target.branch, sync.proposal_branch, *filter(None, [seed]))
-    position = last_position(fork.results, sync)
-    tips = Tips(
-        fork=fork.listing.branch(target.branch),
+    position, tip = last_position(fork.results, sync), fork.listing.branch(target.branch)
+    return Tips(
+        fork=tip,
         pending=fork.listing.branch(sync.proposal_branch),
         last_seen=position.upstream_tip,
         proposed=position.proposed,
+        adopted=position.adopted_at or tip,
     )
-    return prepare(fork.repository, target, tips, _resolve(fork.repository, sync, to) if to else None)
+
+
+def _inputs(fork: Fork, sync: Sync, tips: Tips) -> str:
+    target = asdict(sync.target) | {"rule": sync.rule.model_dump(mode="json")}
+    return digest([__version__, target, asdict(tips), fork.repository.signs_off])
 
 
 def refuse_overshoot(repository: Repository, sync: Sync, prepared: Prepared, to: str) -> None:

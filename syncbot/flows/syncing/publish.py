@@ -9,6 +9,7 @@ from syncbot.flows.session.project import Fork
 from syncbot.flows.session.syncs import Sync
 from syncbot.flows.syncing.attempt import Attempt
 from syncbot.flows.syncing.blocked_notice import clear_notice, raise_notice
+from syncbot.flows.syncing.large_files import copy_large_files
 from syncbot.flows.syncing.position import last_position, update_position
 from syncbot.flows.syncing.prepare import draft_of, prepare_sync
 from syncbot.git.remote import Moved, Update
@@ -87,6 +88,8 @@ def _without_candidate(fork: Fork, sync: Sync, report: Report) -> Report:
 def _propose(fork: Fork, sync: Sync, report: Report, pull: PullRequest | None) -> tuple[Report, PullRequest | None]:
     assert report.candidate
     head, branch = report.candidate.head, sync.proposal_branch
+    if head != fork.listing.branch(branch):
+        copy_large_files(fork, sync, [head])
     fork.push([Update(f"refs/heads/{branch}", fork.listing.branch(branch), head)])
     report, pull = _tell_host(fork, sync, replace(report, source_url=fork.host.source_url(head)), pull)
     if report.outcome is not Outcome.PASSED:

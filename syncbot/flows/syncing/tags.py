@@ -20,11 +20,15 @@ def copy_tags(fork: Fork, sync: Sync, report: Report) -> Report:
         report = report.noting(f"Upstream's tags differ from the fork's, which stay as they are: {_names(differing)}.")
     if not (tags := new_tags(sync.rule, sync.listing, fork.listing)):
         return report
+    from syncbot.flows.syncing.large_files import copy_large_files
+
     updates = [Update(ref, None, target) for ref, target in tags.items()]
     try:
         fork.mirror.fetch(sync.upstream, tags)
         for start in range(0, len(updates), _AT_ONCE):
-            fork.push(updates[start : start + _AT_ONCE])
+            batch = updates[start : start + _AT_ONCE]
+            copy_large_files(fork, sync, [tags[update.ref] for update in batch])
+            fork.push(batch)
     except Unavailable as error:
         return report.ending_in(error)
     return report.noting(f"Copied upstream's tags: {_names(tags)}.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cached_property
 from itertools import takewhile
 
 from syncbot.git.objects import Commit
@@ -56,9 +57,9 @@ class History:
         """Syncs told by content alone. The next commit that the bot makes records them."""
 
         # The pending branch is read too, so that a second run tells the same story as the one that pushed it.
-        listed = self._list([tip, pending])
+        listed = self.with_sync_branch = self._list([tip, pending])
         self.claims = self._reader.claims(listed)
-        parents = {commit.id: commit.parents for commit in listed}
+        parents = self._parents = {commit.id: commit.parents for commit in listed}
         withdrawn = _ancestors(parents, [claimed for claimed in self.claims.values() if claimed in parents])
         own = _ancestors(parents, [tip] if tip else []) - withdrawn
         self.commits = [commit for commit in listed if commit.id in own]
@@ -80,6 +81,26 @@ class History:
         if self._start and is_silent and all(map(self._context.upstream.is_current, position.held)):
             return self._context.upstream.advance(position, self._start)
         return position
+
+    def owns(self, commit: CommitId) -> bool:
+        """Whether it is one of the fork's own commits, and not upstream's."""
+        return commit in self._own
+
+    def ancestors(self, commit: CommitId | None) -> set[CommitId]:
+        """Those that are not upstream's, with the commit itself."""
+        return _ancestors(self._parents, [commit] if commit else [])
+
+    def is_dropped(self, commit: CommitId) -> bool:
+        """Whether a person has said with `Syncbot-Drop` that this commit's changes are meant to be missing."""
+        return commit.startswith(self._dropped)
+
+    def is_resolution(self, commit: Commit) -> bool:
+        return bool(self._resolved(commit.parent))
+
+    @cached_property
+    def _dropped(self) -> tuple[str, ...]:
+        # A replayed message is upstream's, which has no say in this.
+        return tuple(name for commit in self.commits if not commit.by_bot for name in trailers.dropped(commit.message))
 
     def _final(self, tip: CommitId | None) -> Position:
         """A `start` or a trailer may name a commit whose files were never imported, and shared history has none
@@ -165,12 +186,26 @@ class History:
             return self._merge(commit)
         parent = commit.parent
         position = self._at(parent)
-        if claim := self._claimed.get(commit.id) or self._resolved(parent):
+        claim = self._claimed.get(commit.id) or self._resolved(parent)
+        if claim and not self._skips_steps(commit, position):
             return self._sync(commit, parent, claim)
         if commit.by_bot and position.commit and trailers.values(commit.message, trailers.COPY_OF):
             return Event(commit, Role.SYNC, parent, position.commit, position, position)
         is_fix = commit.by_bot or trailers.values(commit.message, trailers.FIX)
         return Event(commit, Role.FIX if is_fix else Role.PATCH, parent, None, position, position)
+
+    def _skips_steps(self, commit: Commit, position: Position) -> bool:
+        """Whether it is a replayed step that a person cherry-picked, trailer and all, without the steps before it."""
+        context, upstream = self._context, self._context.upstream
+        step = None if commit.by_bot else upstream.replayed_in(commit)
+        if not step or not position.held or not all(map(upstream.is_current, (*position.held, step))):
+            return False
+        earlier = upstream.steps(position, step)[:-1]
+        if not earlier or context.base(position, step) == context.theirs(earlier[-1]):
+            return False
+        ours = context.view.without_kept(commit.tree)
+        merged = context.merger.merge(context.sides(position, ours, step))
+        return not merged.clean or merged.tree != ours
 
     def _resolved(self, parent: CommitId | None) -> CommitId | None:
         """`syncbot resolve` puts a marker under the person's commit, since they may replace the message."""

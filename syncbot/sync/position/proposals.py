@@ -42,5 +42,17 @@ def squashed_into(
     return None
 
 
+def is_landing(context: SyncContext, commit: Commit, proposed: Sequence[Proposed]) -> bool:
+    """Whether the commit is a squash of a remembered candidate, or the last commit of its rebase."""
+    alone = _fingerprint(context.trees, context.tree(commit.parent), commit.tree)
+    for each in proposed:
+        if each.fingerprint == alone:
+            return True
+        has_base = context.objects.find(each.base)
+        if has_base and each.fingerprint == _fingerprint(context.trees, context.tree(each.base), commit.tree):
+            return True
+    return False
+
+
 def _fingerprint(trees: Trees, before: TreeId, after: TreeId) -> str:
     return digest(sorted(trees.diff(before, after), key=lambda change: change.path))

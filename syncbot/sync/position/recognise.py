@@ -11,13 +11,15 @@ from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from syncbot.git.merge import Sides
 from syncbot.git.objects import Commit
 from syncbot.git.trees import Change
 from syncbot.model.history import CommitId, TreeId
-from syncbot.sync import lines, walk
+from syncbot.sync import lines
 from syncbot.sync.context import SyncContext
 from syncbot.sync.position.word_diff import Comparison, Guess, WordDiff, first_words
 from syncbot.sync.upstream import Position
+from syncbot.sync.walk.route import walk
 
 _RECORD = re.compile(r"([0-9a-f]{40}) ([0-9a-f]{40}) ([0-9a-f]{40})")
 _GUESSES_CHECKED = 3
@@ -48,7 +50,7 @@ class Recogniser:
     def __init__(self, context: SyncContext, last_seen: CommitId | None) -> None:
         self._context = context
         self._trees = context.trees
-        self._words = WordDiff(context.trees)
+        self._words = WordDiff(context.trees, context.lines)
         self._last_seen = last_seen if last_seen in context.upstream else None
         self._steps = cache(self._list_steps)
         self._changes = cache(self._list_changes)
@@ -81,8 +83,9 @@ class Recogniser:
         return Found(run[0].id, run[-1].id, steps[count - 1]) if count else None
 
     def _is_plausible(self, commit: Commit, step: CommitId, gathers_steps: bool) -> bool:
-        """What the bot never proposed is more likely a patch that upstream went on to take."""
-        return step in self._proposed or (gathers_steps and commit.time >= self._context.objects.commit(step).time)
+        """What is older than the step, or was never proposed, is more likely a patch that upstream went on to take."""
+        is_later = commit.time >= self._context.objects.commit(step).time
+        return is_later and (step in self._proposed or gathers_steps)
 
     @cached_property
     def _proposed(self) -> set[CommitId]:
@@ -105,7 +108,7 @@ class Recogniser:
     def _remade(self, suspect: _Suspect, guesses: Sequence[Guess]) -> int:
         """The number of steps after which the bot would have had this tree, give or take formatting."""
         numbers = {suspect.steps[guess.steps - 1]: guess.steps for guess in guesses}
-        route = walk.walk(self._context, suspect.position, suspect.before, suspect.steps[: guesses[-1].steps])
+        route = walk(self._context, suspect.position, suspect.before, suspect.steps[: guesses[-1].steps])
         stops = [stop for stop in route.stops if stop.commit in numbers]
         exact = (stop for stop in stops if stop.tree == suspect.after)
         alike = (stop for stop in stops if self._words.are_same(stop.tree, suspect.after))
@@ -126,7 +129,7 @@ class Recogniser:
         With `may_override`, a person may have settled conflicts with the fork's patches in any way.
         """
         base, theirs = self._context.base(suspect.position, commit), self._context.theirs(commit)
-        merged, has_evidence = self._context.merger.merge(base, suspect.after, theirs), False
+        merged, has_evidence = self._context.merger.merge(Sides(base, suspect.after, theirs)), False
         conflicted, changes = set(merged.paths), list(self._trees.diff(base, theirs))
         # What a patch removed is also missing wherever upstream moved that code.
         removed: Counter[bytes] = Counter()
@@ -147,10 +150,10 @@ class Recogniser:
 
     def _is_same_edit(self, ours: Change, theirs: Change) -> bool:
         """The same words changed in the same lines, or upstream's lines added beside the fork's."""
-        mine, upstreams = (lines.change(self._trees, each.old, each.new) for each in (ours, theirs))
+        mine, upstreams = (self._context.lines.change(each.old, each.new) for each in (ours, theirs))
         if mine and mine == {line: count for line, count in upstreams.items() if count > 0}:
             return True
-        now, wanted = (lines.bag(self._trees, each.new) for each in (ours, theirs))
+        now, wanted = (self._context.lines.bag(each.new) for each in (ours, theirs))
         if any(count < 0 and now[line] > wanted[line] for line, count in upstreams.items()):
             return False
         words = self._words.change(theirs.old, theirs.new)
@@ -166,7 +169,7 @@ class Recogniser:
             base, theirs = self._context.base(position, commit), self._context.theirs(commit)
             if any(self._trees.file(suspect.after, path) == old for path, old, _ in self._trees.diff(base, theirs)):
                 continue
-            merged = self._context.merger.merge(base, suspect.after, theirs)
+            merged = self._context.merger.merge(Sides(base, suspect.after, theirs))
             if merged.clean and merged.tree == suspect.after:
                 count, position = number, Position((commit,))
         return count

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from syncbot.git.trees import Change, Node, Trees
 from syncbot.model.history import TreeId
 from syncbot.sync import lines
-from syncbot.sync.lines import Bag
+from syncbot.sync.lines import Bag, LineReader
 
 _WORD = re.compile(rb"""[\w\x80-\xff]+|[^\w\s"',()]""")
 _LONGEST_LINE = 200
@@ -19,14 +19,15 @@ _MISSES_AFTER_A_HIT = 200
 
 
 class WordDiff:
-    def __init__(self, trees: Trees) -> None:
+    def __init__(self, trees: Trees, reader: LineReader) -> None:
         self.trees = trees
+        self._lines = reader
         self.change = cache(self._change)
 
     def _change(self, old: Node | None, new: Node | None) -> Bag:
         added: list[bytes] = []
         removed: list[bytes] = []
-        for line, count in lines.change(self.trees, old, new).items():
+        for line, count in self._lines.change(old, new).items():
             is_prose = len(line) <= _LONGEST_LINE and not line.startswith(b"\0")
             (added if count > 0 else removed).extend((_WORD.findall(line) if is_prose else [line]) * abs(count))
         return lines.minus(Counter(added), Counter(removed))

@@ -2,7 +2,7 @@
 
 from syncbot.config.schema import CONFIG_PATH
 from syncbot.sync.fork_state import Built, ForkState
-from syncbot.sync.walk import Route, Stop
+from syncbot.sync.walk.route import Route, Stop
 
 
 def build(state: ForkState) -> Built:

@@ -7,7 +7,7 @@ from syncbot.sync import blockers
 from syncbot.sync.fork_state import Built, ForkState
 from syncbot.sync.position.history import Role
 from syncbot.sync.strategies import merge
-from syncbot.sync.walk import Route, Stop
+from syncbot.sync.walk.route import Route, Stop
 
 
 def build(state: ForkState) -> Built:

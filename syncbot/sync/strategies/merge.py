@@ -1,7 +1,7 @@
 """One merge commit, however many steps it took to get there."""
 
 from syncbot.sync.fork_state import Built, ForkState
-from syncbot.sync.walk import Route
+from syncbot.sync.walk.route import Route
 
 
 def build(state: ForkState) -> Built:

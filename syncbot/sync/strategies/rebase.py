@@ -4,6 +4,7 @@ The tree to end on is settled first, as for a merge. The patches are then laid o
 go missing on the way, not even one that was made inside a merge commit.
 """
 
+from syncbot.git.merge import Sides
 from syncbot.git.objects import Commit
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.sync import Fate
@@ -11,7 +12,7 @@ from syncbot.sync import trailers
 from syncbot.sync.fork_state import Built, ForkState
 from syncbot.sync.position.history import Role
 from syncbot.sync.strategies import merge
-from syncbot.sync.walk import carry
+from syncbot.sync.walk.route import carry
 
 _THE_REST = "merges"
 
@@ -50,7 +51,8 @@ def _pick(state: ForkState, patch: Commit, onto: TreeId, goal: TreeId, homes: se
     context, trees = state.context, state.context.trees
     before = context.tree(patch.parent)
     changes = list(trees.diff(before, patch.tree))
-    merged = carry(context, *map(context.view.without_kept, (before, patch.tree, onto)))
+    base, ours, theirs = map(context.view.without_kept, (before, patch.tree, onto))
+    merged = carry(context, Sides(base, ours, theirs, patch.tree, onto))
     if merged.clean:
         kept = {path: new for path, old, new in changes if context.view.keeps(path, new or old)}
         return trees.edit(merged.tree, context.view.kept(onto) | kept)

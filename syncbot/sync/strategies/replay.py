@@ -7,7 +7,7 @@ from syncbot.model.history import CommitId
 from syncbot.sync import trailers
 from syncbot.sync.context import SyncContext
 from syncbot.sync.fork_state import Built, ForkState
-from syncbot.sync.walk import Route
+from syncbot.sync.walk.route import Route
 
 _CO_AUTHOR = "Co-authored-by"
 

@@ -6,7 +6,7 @@ from syncbot.model.history import CommitId
 from syncbot.model.sync import Fate, Patch
 from syncbot.sync.fork_state import Built, ForkState
 from syncbot.sync.strategies import merge
-from syncbot.sync.walk import Route, Stop
+from syncbot.sync.walk.route import Route, Stop
 
 
 def build(state: ForkState) -> Built:

@@ -1,0 +1,106 @@
+"""The audit's accounting.
+
+Where one plain `git merge` has an answer, for a file or for a hunk, the candidate must have that answer. Where it
+conflicts, the candidate must have all of upstream's side, and each of the fork's changes there must be in that file,
+or in another, or be one that upstream made too. Anything else is unexplained, and does not land.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from syncbot.audit.decisions import Departure, name_decisions
+from syncbot.audit.inputs import AuditInputs
+from syncbot.audit.pairs import Pair, Pairs, minus, pairs_of, signed
+from syncbot.config.syncs import SyncRule
+from syncbot.git import markers
+from syncbot.git.merge import Merged
+from syncbot.git.objects import Objects
+from syncbot.git.repository import Repository
+from syncbot.git.trees import Trees
+from syncbot.model.history import CommitId
+from syncbot.model.sync import Decision, Leg
+
+
+@dataclass(frozen=True)
+class Audit:
+    decisions: tuple[Decision, ...]
+    unexplained: tuple[str, ...]
+    """Paths. The candidate may land only if there are none."""
+
+
+def audit(repository: Repository, rule: SyncRule, leg: Leg) -> Audit:
+    with Objects.open(repository) as objects:
+        inputs = AuditInputs(Trees(objects), rule, leg)
+        plain = inputs.merger.merge(inputs.sides)
+        differing = {change.path for change in inputs.trees.diff(plain.tree, inputs.result)}
+        departures = [_departure(inputs, plain, path) for path in sorted(differing | plain.unmerged.keys())]
+        taken_at, unexplained = _account_for(inputs, departures)
+        if unexplained or inputs.changed_kept_paths:
+            return Audit((), tuple(sorted({*unexplained, *inputs.changed_kept_paths})))
+        return Audit(name_decisions(inputs, departures, taken_at), ())
+
+
+def _departure(inputs: AuditInputs, plain: Merged, path: str) -> Departure:
+    """How a file differs from upstream's changes plus the fork's."""
+    trees = inputs.trees
+    merged, result = trees.file(plain.tree, path), trees.file(inputs.result, path)
+    upstreams = trees.file(inputs.sides.theirs, path)
+    if sections := plain.sections(trees, path):
+        base, ours, theirs = (pairs_of(trees, merged, text) for text in markers.each_way(sections))
+    elif path in plain.unmerged:
+        base, ours, theirs = (pairs_of(trees, node) for node in plain.unmerged[path])
+    else:
+        base = ours = theirs = pairs_of(trees, merged)
+    in_conflict = minus(ours, base)
+    expected = theirs.copy()
+    expected.update(in_conflict)
+    actual = pairs_of(trees, result)
+    if _lacks_only_copies(actual, expected):
+        # git adds a line again if upstream took it and then moved it within the file.
+        in_conflict = minus(expected, pairs_of(trees, upstreams))
+    return Departure(path, signed(minus(actual, expected)), signed(in_conflict), path in plain.unmerged)
+
+
+def _lacks_only_copies(actual: Pairs, expected: Pairs) -> bool:
+    has, wants = Counter[bytes](), Counter[bytes]()
+    for counts, pairs in ((has, actual), (wants, expected)):
+        for (line, _), count in pairs.items():
+            counts[line] += count
+    missing = [line for line in wants - has if line.strip()]
+    return bool(missing) and all(has[line] for line in missing)
+
+
+def _account_for(inputs: AuditInputs, departures: Sequence[Departure]) -> tuple[dict[str, CommitId], set[str]]:
+    """For each file whose changes upstream made too, the step at which it did. And the unexplained paths."""
+    left: Counter[tuple[Pair, int]] = Counter()
+    arrived: Counter[tuple[Pair, int]] = Counter()
+    for departure in departures:
+        left += departure.left
+        arrived += departure.arrived
+    foreign, missing = arrived - left, set(left - arrived)
+    unexplained = {each.path for each in departures if not foreign.keys().isdisjoint(each.arrived)}
+    # A file that differs in no pair has its lines in another order, or another last line end.
+    unexplained |= {each.path for each in departures if not each.surplus and not each.is_conflicted}
+    made_at = _made_by_upstream(inputs, missing, [each.path for each in departures])
+    taken_at = {}
+    for departure in departures:
+        for change in missing.intersection(departure.left):
+            if change in made_at:
+                taken_at[departure.path] = made_at[change]
+            else:
+                unexplained.add(departure.path)
+    return taken_at, unexplained
+
+
+def _made_by_upstream(
+    inputs: AuditInputs, changes: set[tuple[Pair, int]], likely_paths: Sequence[str]
+) -> dict[tuple[Pair, int], CommitId]:
+    found: dict[tuple[Pair, int], CommitId] = {}
+    for paths in (likely_paths, None):
+        for step, (_, old, new) in inputs.upstreams_changes(paths) if len(found) < len(changes) else ():
+            made = signed(minus(pairs_of(inputs.trees, new), pairs_of(inputs.trees, old)))
+            found = dict.fromkeys(changes.intersection(made), step) | found
+            if len(found) == len(changes):
+                break
+    return found

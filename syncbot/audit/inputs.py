@@ -1,0 +1,113 @@
+"""The trees that the audit compares. The rule is applied here a second time, on purpose and in another way."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from syncbot.config.schema import CONFIG_PATH
+from syncbot.config.syncs import SyncRule
+from syncbot.git.merge import Merger, Sides
+from syncbot.git.repository import EMPTY_TREE, encode
+from syncbot.git.trees import SUBMODULE, Change, Node, Trees
+from syncbot.model.history import CommitId, TreeId
+from syncbot.model.sync import Leg
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+
+class AuditInputs:
+    """One leg as a plain merge. Paths that are kept or excluded are taken out of all its trees."""
+
+    def __init__(self, trees: Trees, rule: SyncRule, leg: Leg) -> None:
+        self.trees = trees
+        self.leg = leg
+        self.prefix = f"{rule.into}/" if rule.into else ""
+        self._keep, self._exclude = _patterns(rule.keep), _patterns(rule.exclude)
+        self._replacements = [(_patterns(each.paths or ["*"]), each) for each in rule.replace]
+        self.merger = Merger(trees, self._tree(leg.attributes_from), follows_folders=False)
+        fork, candidate, new = self._tree(leg.before), self._tree(leg.after), self._tree(leg.reached)
+        self._old = self._old_upstream()
+
+        base, theirs = trees.mounted(self._old, rule.into or ""), trees.mounted(new, rule.into or "")
+        whole_theirs = theirs
+        taken = {change.path: change for change in map(self._as_taken, trees.diff(self._old, new))}
+        base = trees.edit(base, {path: change.old for path, change in taken.items()})
+        theirs = trees.edit(theirs, {path: change.new for path, change in taken.items()})
+        changes = (*trees.diff(base, fork), *trees.diff(fork, candidate))
+        kept: dict[str, Node | None] = {
+            each.path: None for each in changes if self._keeps(each.path, each.new or each.old)
+        }
+
+        base, ours, theirs, self.result = (trees.edit(tree, kept) for tree in (base, fork, theirs, candidate))
+        self.sides = Sides(base, ours, theirs, fork, whole_theirs)
+        self.changed_kept_paths = [
+            path
+            for path in kept
+            if trees.file(candidate, path) != trees.file(fork, path)
+            and not (leg.is_new_branch and trees.file(candidate, path) == trees.file(new, path))
+        ]
+
+    @cached_property
+    def steps(self) -> list[CommitId]:
+        """Upstream's first-parent commits in the leg, oldest first."""
+        command = ("rev-list", "--first-parent", "--reverse", self.leg.reached, "--not", *self.leg.held)
+        return list(map(CommitId, self.trees.objects.repository.text(*command).split()))
+
+    def upstreams_changes(self, paths: Sequence[str] | None = None) -> Iterator[tuple[CommitId, Change]]:
+        """What each step does to these of the fork's paths, or to all."""
+        wanted = None if paths is None else [path.removeprefix(self.prefix) for path in paths]
+        old = self._old
+        for step in self.steps:
+            new = self._tree(step)
+            if wanted is None:
+                changes = self.trees.diff(old, new)
+            else:
+                changes = (Change(path, self.trees.file(old, path), self.trees.file(new, path)) for path in wanted)
+            yield from ((step, self._as_taken(change)) for change in changes if change.old != change.new)
+            old = new
+
+    def _old_upstream(self) -> TreeId:
+        leg = self.leg
+        if leg.drops_patches:
+            # All that the fork has gives way to upstream, as if upstream had changed it.
+            return self._tree(leg.before)
+        if not leg.held:
+            return EMPTY_TREE
+        return self._tree(leg.held[0]) if leg.replaces_held else self.merger.common_tree(leg.reached, *leg.held)
+
+    def _as_taken(self, change: Change) -> Change:
+        return Change(
+            self.prefix + change.path, *(self._import(change.path, node) for node in (change.old, change.new))
+        )
+
+    def _import(self, path: str, node: Node | None) -> Node | None:
+        if not node or _matches(self._exclude, path, node) or self._keeps(self.prefix + path, node):
+            return None
+        replacements = [each for paths, each in self._replacements if _matches(paths, path, node)]
+        text = self.trees.text(node) if replacements else None
+        if text is None:
+            return node
+        for each in replacements:
+            text = text.replace(encode(each.before), encode(each.after))
+        return Node(node.mode, self.trees.objects.write("blob", text))
+
+    def _keeps(self, path: str, node: Node | None) -> bool:
+        return path == CONFIG_PATH or _matches(self._keep, path, node)
+
+    def _tree(self, commit: CommitId | None) -> TreeId:
+        return self.trees.objects.commit(commit).tree if commit else EMPTY_TREE
+
+
+def _patterns(lines: Sequence[str]) -> "GitIgnoreSpec | None":
+    if not lines:
+        return None
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(lines)
+
+
+def _matches(patterns: "GitIgnoreSpec | None", path: str, node: Node | None) -> bool:
+    # pathspec's wildcards stop at a line end, and git's do not. To git a submodule is a folder.
+    suffix = "/" if node and node.mode == SUBMODULE else ""
+    return patterns is not None and patterns.match_file(path.replace("\n", "\1") + suffix)

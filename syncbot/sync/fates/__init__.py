@@ -1,0 +1,1 @@
+"""What became of each patch. Start with `verdicts`, which reads its answers from `tracker`."""

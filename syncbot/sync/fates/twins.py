@@ -1,0 +1,40 @@
+"""Telling apart lines of the same text that different patches added, by the line above each."""
+
+from functools import lru_cache
+from itertools import pairwise
+
+from syncbot.git.trees import Node
+from syncbot.model.history import CommitId
+from syncbot.sync.context import SyncContext
+from syncbot.sync.fates.ownership import OwnedLine
+from syncbot.sync.fates.transitions import ParentDiff
+
+
+class Twins:
+    def __init__(self, context: SyncContext) -> None:
+        self._context = context
+        self._new_neighbours = lru_cache(maxsize=256)(self._find_new_neighbours)
+        self._written = lru_cache(maxsize=256)(self._find_written)
+
+    def is_at(self, diff: ParentDiff, path: str, line: OwnedLine) -> bool:
+        """Whether the fork ends up with this very line in that file, under the line that the patch put it under."""
+        if line.sign < 0 or not line.essential:
+            return False
+        _, after, _, theirs = diff.files(self._context.trees, path)
+        now = self._new_neighbours(theirs, after).get(line.text, set())
+        return not now.isdisjoint(self._written(line.patch, line.origin.path).get(line.origin.text, ()))
+
+    def _find_written(self, patch: CommitId, path: str) -> dict[bytes, set[bytes]]:
+        context = self._context
+        old, new = (
+            context.trees.file(context.tree(each), path) for each in (context.objects.commit(patch).parent, patch)
+        )
+        return self._new_neighbours(old, new)
+
+    def _find_new_neighbours(self, old: Node | None, new: Node | None) -> dict[bytes, set[bytes]]:
+        """For each line, the lines that are above it in `new` and not in `old`."""
+        found: dict[bytes, set[bytes]] = {}
+        contents = self._context.lines.contents
+        for above, text in set(pairwise(contents(new))).difference(pairwise(contents(old))):
+            found.setdefault(text, set()).add(above)
+        return found

@@ -1,0 +1,77 @@
+"""Lines of a patch vanished in a person's merge. Had upstream made the same change?"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, cached_property
+from itertools import pairwise
+
+from syncbot.git.trees import Node
+from syncbot.model.history import CommitId
+from syncbot.sync import lines
+from syncbot.sync.context import SyncContext
+from syncbot.sync.fates.ownership import OwnedLine
+from syncbot.sync.fates.similar import squeezed
+from syncbot.sync.fates.transitions import ParentDiff
+
+
+class UpstreamsChanges:
+    """What upstream did at any of the steps that one merge brought in."""
+
+    def __init__(self, context: SyncContext, diff: ParentDiff) -> None:
+        self._context = context
+        self._diff = diff
+        self._ever_changed = cache(self._list_ever_changed)
+        self._rewritten = cache(self._list_rewritten)
+
+    def took(self, owned: Sequence[OwnedLine]) -> list[OwnedLine]:
+        """Of one patch's lines in one file, those that upstream made its own."""
+        path = owned[0].path
+        taken = [line for line in owned if self._has_taken(line)]
+        added = [line.text for line in owned if line.essential and line.sign > 0]
+        is_file_gone = not self._context.trees.file(self._diff.after, path)
+        if added and len(taken) < len(owned) and is_file_gone:
+            for change in self._net_changes:
+                if all(change.get(text, 0) > 0 for text in added):
+                    return list(owned)
+        return taken
+
+    def _has_taken(self, line: OwnedLine) -> bool:
+        if (_unformatted(line.text), line.sign) not in self._ever_changed(line.path):
+            return False
+        return line.sign > 0 or line.text not in self._rewritten(line.path)
+
+    def _list_ever_changed(self, path: str) -> set[tuple[bytes, int]]:
+        found = set()
+        total: Counter[bytes] = Counter()
+        for old, new in pairwise(self._versions(path)):
+            change = self._context.lines.change(old, new)
+            touched = list(map(_unformatted, change))
+            for text, count in zip(touched, change.values(), strict=True):
+                total[text] += count
+            found |= {(text, 1 if total[text] > 0 else -1) for text in touched if total[text]}
+        return found
+
+    def _list_rewritten(self, path: str) -> set[bytes]:
+        """Lines that upstream did not remove but replaced."""
+        _, _, base, theirs = self._diff.files(self._context.trees, path)
+        old, new = self._context.lines.contents(base), self._context.lines.contents(theirs)
+        return {text for at, to in self._context.differ.edits(old, new) if new[to] for text in old[at]}
+
+    def _versions(self, path: str) -> list[Node | None]:
+        _, _, base, theirs = self._diff.files(self._context.trees, path)
+        between = self._context.versions(path, self._steps).values() if self._steps else ()
+        return [base, *between, theirs]
+
+    @cached_property
+    def _steps(self) -> Sequence[CommitId]:
+        upstream, since, until = self._context.upstream, self._diff.since, self._diff.until.commit
+        return upstream.steps(since, until) if until and until in upstream and since.held else []
+
+    @cached_property
+    def _net_changes(self) -> list[lines.Bag]:
+        changes = self._context.trees.diff(self._diff.base, self._diff.theirs)
+        return [self._context.lines.change(old, new) for _, old, new in changes if new]
+
+
+def _unformatted(text: bytes) -> bytes:
+    return squeezed(text) or text

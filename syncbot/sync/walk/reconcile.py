@@ -1,0 +1,70 @@
+"""Where one plain merge has an answer, it beats what many small merges made.
+
+Merging step by step forgets a patch that upstream takes and then rolls back, and lets `merge=union` gather stale
+lines. So a walk's tree stands only for the hunks at which the plain merge conflicts.
+"""
+
+from syncbot.git import markers
+from syncbot.git.merge import Merged, Sides
+from syncbot.git.repository import EMPTY_TREE
+from syncbot.git.trees import Node
+from syncbot.model.history import TreeId
+from syncbot.sync import lines
+from syncbot.sync.context import SyncContext
+
+
+def reconciled(context: SyncContext, walked: TreeId, sides: Sides) -> TreeId:
+    """`walked` is the result of many merges that add up to `sides`."""
+    trees, plain = context.trees, context.merger.merge(sides)
+    disputed = _disputed_lines(context, plain)
+    replaced: dict[str, Node | None] = {}
+    to_merge: dict[str, tuple[Node | None, Node | None, Node | None]] = {}
+    for path, stepped, merged in trees.diff(walked, plain.tree):
+        upstreams = trees.file(sides.theirs, path)
+        is_conflicted = path in plain.unmerged
+        if is_conflicted:
+            upstreams, merged = plain.unmerged[path][2], _without_conflicts(context, plain, path)
+            if merged in (None, upstreams):
+                continue
+        if _only_repeats(context, stepped, merged, trees.file(sides.base, path), upstreams):
+            continue
+        has_moved_here = not disputed.isdisjoint(lines.signed(context.lines.change(merged, stepped)))
+        if is_conflicted or has_moved_here:
+            to_merge[path] = upstreams, stepped, merged
+        else:
+            replaced[path] = merged
+    return trees.edit(walked, replaced | _merged_files(context, to_merge))
+
+
+def _disputed_lines(context: SyncContext, plain: Merged) -> set[tuple[bytes, int]]:
+    """What the fork changed in the files that conflict."""
+    changes = (context.lines.change(base, ours) for base, ours, _ in plain.unmerged.values())
+    return {line for change in changes for line in lines.signed(change)}
+
+
+def _without_conflicts(context: SyncContext, plain: Merged, path: str) -> Node | None:
+    """Upstream's file with those hunks of the fork that merge."""
+    sections, node = plain.sections(context.trees, path), context.trees.file(plain.tree, path)
+    if not sections or not node:
+        return None
+    return Node(node.mode, context.objects.write("blob", markers.each_way(sections).theirs))
+
+
+def _only_repeats(
+    context: SyncContext, stepped: Node | None, merged: Node | None, base: Node | None, upstreams: Node | None
+) -> bool:
+    """Whether the plain merge adds a second copy of lines that upstream took and then moved within the file."""
+    extra = lines.signed(context.lines.change(stepped, merged))
+    is_only_added = bool(extra) and all(sign > 0 for _, sign in extra)
+    return is_only_added and extra <= lines.signed(context.lines.change(base, upstreams))
+
+
+def _merged_files(
+    context: SyncContext, files: dict[str, tuple[Node | None, Node | None, Node | None]]
+) -> dict[str, Node | None]:
+    """Three-way merges of single files. Those that conflict are left out."""
+    base, ours, theirs = (
+        context.trees.edit(EMPTY_TREE, {path: nodes[side] for path, nodes in files.items()}) for side in range(3)
+    )
+    merged = context.merger.merge(Sides(base, ours, theirs))
+    return {path: context.trees.file(merged.tree, path) for path in files if path not in merged.unmerged}

@@ -1,0 +1,109 @@
+"""The audit on candidates that are written by hand, so that no strategy has a say."""
+
+import pytest
+
+from syncbot.audit.check import audit
+from syncbot.config.syncs import SyncRule
+from syncbot.model.sync import Leg
+from tests.support.repos import Special
+from tests.support.rig import Rig, numbered
+
+FUNCTION = "def f(x):\n    check(x)\n    y = x + 1\n    log(y)\n    return y\n"
+PATCHED = FUNCTION.replace("x + 1", "x + 2")
+
+
+class Case:
+    def __init__(self, folder, base, ours, *steps, **rule):
+        self.rig, self.rule = Rig(folder), SyncRule.model_validate(rule)
+        self.base = self.rig.begin(base)
+        self.fork = self.rig.fork.commit(ours)
+        self.steps = [self.rig.upstream.commit(files) for files in steps]
+
+    def audit(self, changes):
+        """Of the fork with these files changed."""
+        candidate = self.rig.fork.commit(changes, branch="candidate", parents=[self.fork])
+        leg = Leg(self.fork, candidate, (self.base,), self.steps[-1], self.fork)
+        return audit(self.rig.warm_mirror, self.rule, leg)
+
+
+@pytest.mark.parametrize(
+    ("candidate", "unexplained"),
+    [
+        ({}, ()),
+        ({"a": numbered(l2="ours")}, ("a",)),
+        ({"a": numbered(l9="theirs")}, ("a",)),
+        ({"a": numbered(l2="ours", l9="theirs", l15="foreign")}, ("a",)),
+        ({"a": numbered(l2="ours", l9="theirs", l15="line 16", l16="line 15")}, ("a",)),
+        ({"a": numbered(l2="ours", l9="theirs").rstrip()}, ("a",)),
+        ({"a": Special("100755", numbered(l2="ours", l9="theirs"))}, ("a",)),
+        ({"gone": "1\n"}, ("gone",)),
+        ({"foreign": ""}, ("foreign",)),
+        ({"own": None, "elsewhere": "1\n"}, ("elsewhere", "own")),
+        ({"kept": "2\n"}, ("kept",)),
+        ({".github/syncbot.yml": "theirs"}, (".github/syncbot.yml",)),
+    ],
+)
+def test_where_git_has_an_answer_nothing_else_passes(tmp_path, candidate, unexplained):
+    base = {"a": numbered(), "gone": "1\n", "kept": "1\n"}
+    theirs = {"a": numbered(l9="theirs"), "gone": None, "kept": "2\n", ".github/syncbot.yml": "theirs"}
+    case = Case(tmp_path, base, {"a": numbered(l2="ours"), "own": "1\n"}, theirs, keep="kept")
+
+    result = case.audit({"a": numbered(l2="ours", l9="theirs"), "gone": None} | candidate)
+
+    assert (result.unexplained, result.decisions) == (unexplained, ())
+
+
+@pytest.mark.parametrize("ours", ["ours", None, "line 9\nours"])
+@pytest.mark.parametrize("settled", ["ours", "theirs", "both", "base"])
+def test_no_side_of_a_real_conflict_passes(tmp_path, ours, settled):
+    case = Case(tmp_path, {"a": numbered()}, {"a": numbered(l9=ours)}, {"a": numbered(l9="theirs")})
+    line = {"ours": ours, "theirs": "theirs", "both": f"{ours}\ntheirs", "base": "line 9"}[settled]
+
+    assert case.audit({"a": numbered(l9=line)}).unexplained == ("a",)
+
+
+@pytest.mark.parametrize(
+    ("arrived", "unexplained"),
+    [
+        ({"b.py": PATCHED}, ()),
+        ({"b.py": FUNCTION}, ("a.py",)),
+        ({"b.py": PATCHED, "c.py": PATCHED}, ("b.py", "c.py")),
+        ({"b.py": FUNCTION + "    y = x + 2\n"}, ("a.py", "b.py")),
+    ],
+)
+def test_a_moved_patch_must_arrive_once_and_in_its_place(tmp_path, arrived, unexplained):
+    moved = {"a.py": numbered(), "b.py": FUNCTION, "c.py": FUNCTION}
+    case = Case(tmp_path, {"a.py": FUNCTION + "\n" + numbered()}, {"a.py": PATCHED + "\n" + numbered()}, moved)
+
+    result = case.audit(moved | arrived)
+
+    assert result.unexplained == unexplained
+    decisions = [(each.kind, each.path, each.commit, each.sources) for each in result.decisions]
+    assert decisions == ([] if unexplained else [("moved", "b.py", case.steps[0], ("a.py",))])
+
+
+def test_a_patch_may_give_way_only_where_upstream_took_it_and_went_on(tmp_path):
+    both = {"a": numbered(l3="one", l9="two")}
+    case = Case(tmp_path, {"a": numbered()}, both, {"b": "1"}, both, {"a": numbered(l9="better")})
+
+    (decision,) = case.audit({"a": numbered(l3="one", l9="better"), "b": "1"}).decisions
+
+    assert (decision.kind, decision.path, decision.commit) == ("stepwise", "a", case.steps[1])
+    assert case.audit({"a": numbered(l9="better"), "b": "1"}).unexplained == ("a",)
+
+
+@pytest.mark.parametrize(
+    ("candidate", "unexplained"),
+    [
+        ({}, ()),
+        ({"lib/a.py": "from lib import b\n"}, ("lib/a.py",)),
+        ({"lib/docs/new": "1"}, ("lib/docs/new",)),
+        ({"a.py": "from lib import b\n"}, ("a.py",)),
+    ],
+)
+def test_a_replays_rule_is_applied_afresh(tmp_path, candidate, unexplained):
+    rule = {"strategy": "replay", "into": "lib", "exclude": "docs", "replace": {"before": "lib", "after": "our.lib"}}
+    theirs = {"a.py": "from lib import b\n", "docs/new": "1"}
+    case = Case(tmp_path, {"a.py": "from lib import a\n"}, {"lib/a.py": "from our.lib import a\n"}, theirs, **rule)
+
+    assert case.audit({"lib/a.py": "from our.lib import b\n"} | candidate).unexplained == unexplained

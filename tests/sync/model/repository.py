@@ -1,0 +1,41 @@
+"""One real repository for upstream, the fork and the bot, written to without a process for each commit."""
+
+import itertools
+
+from syncbot.git.repository import EMPTY_TREE
+from syncbot.git.trees import Node, Trees
+from tests.support.rig import PERSON
+
+
+class People:
+    def __init__(self, objects):
+        self.objects, self.trees = objects, Trees(objects)
+        self._clock = itertools.count(1_700_000_000, 60)
+
+    def tree(self, files):
+        nodes = {path: Node("100644", self.objects.write("blob", text.encode())) for path, text in files.items()}
+        return self.trees.edit(EMPTY_TREE, nodes)
+
+    def files(self, commit):
+        changes = self.trees.diff(EMPTY_TREE, self.objects.commit(commit).tree)
+        return {path: self.trees.text(node).decode() for path, _, node in changes}
+
+    def commit(self, files, parents, message, author=None):
+        tree, now = self.tree(files), f"{PERSON} {next(self._clock)} +0000"
+        headers = [
+            f"tree {tree}",
+            *(f"parent {each}" for each in parents),
+            f"author {author or now}",
+            f"committer {now}",
+        ]
+        commit = self.objects.write("commit", "\n".join([*headers, "", message.rstrip(), ""]).encode(), [tree])
+        self.objects.save(commit)
+        return commit
+
+    def line(self, base, head):
+        """The first-parent commits after `base`, oldest first."""
+        found = []
+        while head != base:
+            found.insert(0, self.objects.commit(head))
+            head = found[0].parent
+        return found

@@ -1,0 +1,96 @@
+"""A trailer or a match of content is believed only as far as the tree bears it out."""
+
+import pytest
+
+from tests.support.rig import PENDING, fates, numbered, press
+
+
+def files(fork):
+    return {path: fork.read(path) for path in fork.files()}
+
+
+@pytest.mark.parametrize("picks", ["C", "AC", "CA", "B"])
+@pytest.mark.parametrize("in_one_file", [False, True])
+def test_a_replayed_step_that_a_person_picked_skips_no_other(rig, upstream, fork, picks, in_one_file):
+    rig.begin({"file": numbered()}, strategy="replay")
+    fork.commit({"ours": "1\n"})
+    lines = {"A": {"l2": "A"}, "B": {"l6": "B"}, "C": {"l10": "C"}, "D": {"l14": "D"}}
+
+    def holding(names):
+        in_file = {key: text for name in names for key, text in lines[name].items()}
+        return {"file": numbered(**in_file)} if in_one_file else dict.fromkeys(names, "1\n")
+
+    for count in (1, 2, 3):
+        upstream.commit(holding("ABC"[:count]), "ABC"[count - 1])
+    rig.propose()
+    for count, name in enumerate(picks, 1):
+        message = fork.git("log", "-1", "--format=%B", f"{PENDING}~{'CBA'.index(name)}")
+        fork.commit(holding(picks[:count]), message)
+    upstream.commit(holding("ABCD"), "D")
+
+    rig.sync()
+
+    assert files(fork) == {"file": numbered(), "ours": "1\n"} | holding("ABCD")
+    assert rig.prepare(cold=True).candidate is None
+
+
+@pytest.fixture(params=["merge", "squash", "rebase", "replay"])
+def reverted_pick(request, rig, upstream, fork):
+    rig.begin({"a": numbered()}, strategy=request.param)
+    fork.commit({"ours": "1\n"}, "Patch")
+    fix = upstream.commit({"a": numbered(l5="fix")}, "Fix")
+    rig.propose()
+    has_trailer = request.param in ("squash", "replay")
+    fork.commit({"a": numbered(l5="fix")}, fork.git("log", "-1", "--format=%B", PENDING) if has_trailer else "Fix")
+    fork.commit({"a": numbered()}, "Revert")
+    upstream.commit({"b": "1\n"})
+    return fix
+
+
+def test_a_pick_that_was_reverted_asks_until_it_is_brought_back(rig, fork, reverted_pick):
+    blocker = rig.sync().advance.blocker
+    assert (blocker.reason, blocker.commit, blocker.paths, fork.files()) == (
+        "audit",
+        reverted_pick,
+        ("a",),
+        ["a", "ours"],
+    )
+
+    fork.commit({"a": numbered(l5="fix")}, "Revert the revert")
+
+    assert (rig.sync().advance.blocker, fork.read("a"), fork.read("b")) == (None, numbered(l5="fix"), "1\n")
+
+
+def test_or_until_the_advised_trailer_leaves_it_out(rig, fork, reverted_pick):
+    trailer = rig.prepare().advance.blocker.ways_out[1].action.split('"')[-2]
+    fork.commit({}, f"Leave it out\n\n{trailer}")
+
+    prepared = rig.sync()
+
+    assert (prepared.advance.blocker, fates(prepared)["Revert"], fork.read("a")) == (None, "intact", numbered())
+
+
+@pytest.mark.parametrize("changes", [{}, {"notes": "1\n"}, {"c": "1\n"}])
+def test_a_persons_trailer_for_steps_that_are_not_there_asks(rig, upstream, fork, changes):
+    rig.begin({"a": "0\n"})
+    skipped = upstream.commit({"b": "1\n"})
+    fork.commit(changes, f"Import\n\nGitOrigin-RevId: {upstream.commit({'c': '1'})}")
+
+    blocker = rig.prepare().advance.blocker
+
+    assert (blocker.reason, blocker.commit) == ("audit", skipped)
+
+
+@pytest.mark.parametrize(("strategy", "button"), [("merge", "squash"), ("replay", "squash"), ("replay", "rebase")])
+def test_a_step_that_a_person_reverted_on_the_sync_branch_stays_out_unasked(rig, upstream, fork, strategy, button):
+    rig.begin({"a": "0\n"}, strategy=strategy)
+    fork.commit({"ours": "1\n"})
+    upstream.commit({"bad": "1\n"})
+    upstream.commit({"good": "1\n"})
+    rig.propose()
+    fork.commit({"bad": None}, "Revert", branch=PENDING)
+    rig.remember(rig.propose())
+    press(fork, button)
+    upstream.commit({"a": "1\n"})
+
+    assert (rig.sync().advance.blocker, fork.files()) == (None, ["a", "good", "ours"])
