@@ -29,4 +29,7 @@ class Config(Section):
 
 
 def read_config(data: bytes, name: str) -> Config:
+    # Building the validator for every section is a cost that a repository with no config need not pay.
+    if not data:
+        return Config.model_construct()
     return validate(read_document(data, name), Config)

@@ -43,7 +43,7 @@ class Moves:
         self.root = tidy(str(root)).rstrip("/") + "/" if root else None
         self.anchors = anchors
         self.paths = list(dict.fromkeys(map(raw.path_of, raw.files)))
-        self.tracked = Tracked(tracked, [self._fixed(path) or tidy(path) for path in self.paths])
+        self.tracked = Tracked(tracked, (self._fixed(path) or tidy(path) for path in self.paths))
         self.witnesses: Counter[_Move] = Counter()
         """How many paths suggest each move."""
         self.support: Counter[_Move] = Counter()
@@ -96,8 +96,8 @@ class Moves:
         return apply_fixes(tidy(path), self.fixes) if self.fixes else None
 
     def _joined(self, path: str) -> list[str]:
-        if tidy(path).startswith("/") or not self.sources:
-            return [tidy(path)]
+        if (tidied := tidy(path)).startswith("/") or not self.sources:
+            return [tidied]
         return list(dict.fromkeys(tidy(source + path) for source in self.sources))
 
     def _certain(self, path: str) -> str | None:

@@ -62,19 +62,24 @@ def apply_fixes(path: str, fixes: Sequence[str]) -> str | None:
 
 
 class Tracked:
-    """The repository's files, by the ends of their paths."""
+    """The repository's files, by the ends of their paths. A report made in this checkout needs neither index."""
 
-    def __init__(self, paths: Collection[str], wanted: Collection[str]) -> None:
+    def __init__(self, paths: Collection[str], wanted: Iterable[str]) -> None:
         """Only files with a name that occurs in `wanted` are indexed."""
-        names = {fold(path.rpartition("/")[2]) for path in wanted}
-        self._whole: defaultdict[str, list[str]] = defaultdict(list)
-        for path in paths:
+        self._paths = paths
+        self._wanted = wanted
+
+    @cached_property
+    def _whole(self) -> Mapping[str, list[str]]:
+        names = {fold(path.rpartition("/")[2]) for path in self._wanted}
+        whole = defaultdict(list)
+        for path in self._paths:
             if (folded := fold(path)).rpartition("/")[2] in names:
-                self._whole[folded].append(path)
+                whole[folded].append(path)
+        return whole
 
     @cached_property
     def _ends(self) -> Mapping[str, Set[str]]:
-        """Not needed for a report that was made in this checkout."""
         ends = defaultdict(set)
         for path in self._whole:
             for folder, rest in splits(path):
@@ -83,8 +88,10 @@ class Tracked:
 
     def find(self, path: str) -> str | None:
         """The file with this very path, else the only one that differs from it in case or accents alone."""
+        if path in self._paths:
+            return path
         found = self._whole.get(fold(path), [])
-        return path if path in found else found[0] if len(found) == 1 else None
+        return found[0] if len(found) == 1 else None
 
     def folders_holding(self, rest: str) -> Set[str]:
         """Folded, each with its last slash. The root is the empty one."""

@@ -212,7 +212,8 @@ class RawReport:
 
     def path_of(self, key: str) -> str:
         """The path as the tool wrote it."""
-        return key[sum(len(group) + 1 for group in self.groups.get(key, ())) :]
+        groups = self.groups.get(key)
+        return key.removeprefix("/".join(groups) + "/") if groups else key
 
 
 @dataclass(frozen=True)

@@ -55,11 +55,11 @@ def _listing(file: ChangedFile) -> Iterator[tuple[int | None, str, Tone]]:
     written = set(file.written)
     shown = range(1, len(texts) + 1)
     near = shown if len(texts) <= _WHOLE_FILE else sorted(filter(shown.__contains__, _around(file.written)))
-    previous = 0
+    marks, previous = dict(file.coverage), 0
     for number in near:
         if number > previous + 1:
             yield _GAP
-        text, mark, previous = texts[number - 1], file.coverage.at(number), number
+        text, mark, previous = texts[number - 1], marks.get(number), number
         clipped = text.removesuffix("\r") if len(text) <= _LINE_LENGTH else f"{text[:_LINE_LENGTH]}…"
         yield number, f"{'+' if number in written else ' '} {clipped}", _TONES[mark.state] if mark else "plain"
     if previous < len(texts):
