@@ -5,15 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from syncbot.git.trees import Change, Node
+from syncbot.git.trees import Node
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.sync import Fate
 from syncbot.sync import lines
 from syncbot.sync.context import SyncContext
 from syncbot.sync.fates.tracker import PatchRecord
+from syncbot.sync.fates.trail import Landmarks, around, changes_in, is_home, trail
 from syncbot.sync.fates.transitions import ParentDiff
 
-_NEIGHBOURS = 3
+_LINES_THAT_MARK_A_NEW_FILE = 6
 
 
 class Rollback(NamedTuple):
@@ -34,13 +35,13 @@ class _Taken(NamedTuple):
     hunk: _Hunk
     path: str
     """Where it was just before."""
-    neighbours: frozenset[bytes]
+    neighbours: Landmarks
     """The lines around it, by which it is known wherever upstream moves it."""
 
     @property
-    def landmarks(self) -> frozenset[bytes]:
+    def landmarks(self) -> Landmarks:
         """A new file has no neighbours, and is known by its own lines."""
-        return self.neighbours or frozenset(self.hunk.added[: 2 * _NEIGHBOURS])
+        return self.neighbours or frozenset(self.hunk.added[:_LINES_THAT_MARK_A_NEW_FILE])
 
 
 class Rollbacks:
@@ -69,50 +70,40 @@ class Rollbacks:
             for at, to in context.differ.edits(upstreams, forks):
                 hunk = _Hunk(_sorted(upstreams[at]), _sorted(forks[to]))
                 if not own.isdisjoint(lines.signed(_net(hunk))):
-                    yield _Taken(hunk, path, _around(forks, to))
+                    yield _Taken(hunk, path, around(forks, to))
 
     def _follow(self, taken: _Taken) -> Rollback | None:
-        """Go through the steps that change the hunk's file, and on to another file when its code moves."""
-        path, steps = self._first_path(taken), self._steps
-        old, rollback = self._trees.file(self._base, path), None
-        versions = iter(self._context.versions(path, steps).items())
-        while version := next(versions, None):
-            step, new = version
-            if home := self._new_home(taken, step, old, new):
-                path, new, steps = home.path, home.new, steps[steps.index(step) :]
-                versions = iter(list(self._context.versions(path, steps).items())[1:])
-            elif self._changes_by(taken, new, old):
-                rollback = Rollback(step, path)
-            elif self._changes_by(taken, old, new):
+        path = self._first_path(taken)
+        sightings = list(trail(self._context, taken.landmarks, path, self._trees.file(self._base, path), self._steps))
+        rollback = None
+        for each in (each for each in sightings if not each.has_moved):
+            if self._changes_by(taken, each.new, each.old) and not self._moves_alone(taken.hunk, each.step):
+                rollback = Rollback(each.step, each.path)
+            elif self._changes_by(taken, each.old, each.new):
                 rollback = None
-            old = new
+        if not rollback:
+            return None
         # The merge may have kept the patch, or a person applied it again.
-        kept = self._context.lines.change(old, self._trees.file(self._result, path))
-        return None if _contains(kept, taken.hunk) else rollback
+        last = sightings[-1]
+        return None if self._changes_by(taken, last.new, self._trees.file(self._result, last.path)) else rollback
 
     def _first_path(self, taken: _Taken) -> str:
         """Upstream may have moved the code in an earlier sync."""
-        if self._is_home(taken, self._trees.file(self._base, taken.path)):
+        context, landmarks = self._context, taken.landmarks
+        if is_home(context, landmarks, self._trees.file(self._base, taken.path)):
             return taken.path
-        files = self._changed_files.items()
-        homes = (path for path, (node, text) in files if _mentions(text, taken) and self._is_home(taken, node))
-        return next(homes, taken.path)
+        for path, (node, text) in self._changed_files.items():
+            # The first look spares splitting most files into lines.
+            if any(landmark in text for landmark in landmarks) and is_home(context, landmarks, node):
+                return path
+        return taken.path
 
-    def _new_home(self, taken: _Taken, step: CommitId, old: Node | None, new: Node | None) -> Change | None:
-        """The change by which a step puts the hunk's code in another file."""
-        has_left = self._is_home(taken, old) and not self._is_home(taken, new)
-        is_alone = not taken.hunk.removed and self._changes_by(taken, new, old)
-        if not has_left and not is_alone:
-            return None
-        for change in self._changes_in(step):
-            has_come = self._is_home(taken, change.new) and not self._is_home(taken, change.old)
-            if has_come or (is_alone and _contains(self._context.lines.change(change.old, change.new), taken.hunk)):
-                return change
-        return None
-
-    def _is_home(self, taken: _Taken, node: Node | None) -> bool:
-        """Whether a file has most of the lines around the hunk."""
-        return 2 * len(self._context.lines.bag(node).keys() & taken.landmarks) > len(taken.landmarks)
+    def _moves_alone(self, hunk: _Hunk, step: CommitId) -> bool:
+        """Whether the step puts added lines elsewhere, without the code around them."""
+        changes = changes_in(self._context, step)
+        return not hunk.removed and any(
+            _contains(self._context.lines.change(old, new), hunk) for _, old, new in changes
+        )
 
     def _changes_by(self, taken: _Taken, old: Node | None, new: Node | None) -> bool:
         """Whether the hunk is applied from one version to the other."""
@@ -125,30 +116,16 @@ class Rollbacks:
             if hunk.added and hunk.removed and _contains(_net(found), hunk):
                 return True
             # Lines that come or go along with the code around them, or in another place, are not this hunk.
-            if found == hunk and (not taken.neighbours or not taken.neighbours.isdisjoint(_around(after, to))):
+            if found == hunk and (not taken.neighbours or not taken.neighbours.isdisjoint(around(after, to))):
                 return True
         return False
-
-    def _changes_in(self, step: CommitId) -> Iterator[Change]:
-        context = self._context
-        return self._trees.diff(context.theirs(context.objects.commit(step).parent), context.theirs(step))
 
     @cached_property
     def _changed_files(self) -> dict[str, tuple[Node, bytes]]:
         """The text files that any step changes, as they are in the base."""
-        paths = {change.path for step in self._steps for change in self._changes_in(step)}
+        paths = {change.path for step in self._steps for change in changes_in(self._context, step)}
         nodes = {path: self._trees.file(self._base, path) for path in sorted(paths)}
         return {path: (node, text) for path, node in nodes.items() if node and (text := self._trees.text(node))}
-
-
-def _mentions(text: bytes, taken: _Taken) -> bool:
-    """A quick look that spares splitting most files into lines."""
-    return any(landmark in text for landmark in taken.landmarks)
-
-
-def _around(texts: Sequence[bytes], span: slice) -> frozenset[bytes]:
-    near = (*texts[max(0, span.start - _NEIGHBOURS) : span.start], *texts[span.stop : span.stop + _NEIGHBOURS])
-    return frozenset(text for text in near if not lines.is_only_syntax(text))
 
 
 def _sorted(texts: Sequence[bytes]) -> tuple[bytes, ...]:

@@ -11,6 +11,7 @@ from syncbot.sync import lines
 from syncbot.sync.context import SyncContext
 from syncbot.sync.fates.ownership import OwnedLine
 from syncbot.sync.fates.similar import squeezed
+from syncbot.sync.fates.trail import around, is_home, trail
 from syncbot.sync.fates.transitions import ParentDiff
 
 
@@ -21,6 +22,7 @@ class UpstreamsChanges:
         self._context = context
         self._diff = diff
         self._ever_changed = cache(self._list_ever_changed)
+        self._taken_after_a_move = cache(self._list_taken_after_a_move)
         self._rewritten = cache(self._list_rewritten)
 
     def took(self, owned: Sequence[OwnedLine]) -> list[OwnedLine]:
@@ -33,7 +35,29 @@ class UpstreamsChanges:
             for change in self._net_changes:
                 if all(change.get(text, 0) > 0 for text in added):
                     return list(owned)
+        if any(line.essential for line in set(owned).difference(taken)):
+            elsewhere = self._taken_after_a_move(path)
+            taken += [line for line in owned if (line.text, line.sign) in elsewhere]
         return taken
+
+    def _list_taken_after_a_move(self, path: str) -> set[tuple[bytes, int]]:
+        """The fork's changes to a file that upstream made in another, once it had moved their code there."""
+        context, found = self._context, set()
+        before, _, base, theirs = self._diff.files(context.trees, path)
+        upstreams, forks = context.lines.contents(base), context.lines.contents(before)
+        for at, to in context.differ.edits(upstreams, forks):
+            landmarks = around(upstreams, at)
+            if not landmarks or is_home(context, landmarks, theirs):
+                continue
+            hunk = lines.signed(lines.minus(Counter(forks[to]), Counter(upstreams[at])))
+            for each in trail(context, landmarks, path, base, self._steps):
+                if (
+                    each.path != path
+                    and not each.has_moved
+                    and hunk <= lines.signed(context.lines.change(each.old, each.new))
+                ):
+                    found |= hunk
+        return found
 
     def _has_taken(self, line: OwnedLine) -> bool:
         if (_unformatted(line.text), line.sign) not in self._ever_changed(line.path):
@@ -52,10 +76,15 @@ class UpstreamsChanges:
         return found
 
     def _list_rewritten(self, path: str) -> set[bytes]:
-        """Lines that upstream did not remove but replaced."""
-        _, _, base, theirs = self._diff.files(self._context.trees, path)
-        old, new = self._context.lines.contents(base), self._context.lines.contents(theirs)
-        return {text for at, to in self._context.differ.edits(old, new) if new[to] for text in old[at]}
+        """Lines that upstream did not remove but replaced, with others than the fork had."""
+        before, _, base, theirs = self._diff.files(self._context.trees, path)
+        old, new, forks = (
+            self._context.lines.contents(base),
+            self._context.lines.contents(theirs),
+            self._context.lines.bag(before),
+        )
+        edits = self._context.differ.edits(old, new)
+        return {text for at, to in edits if any(each not in forks for each in new[to]) for text in old[at]}
 
     def _versions(self, path: str) -> list[Node | None]:
         _, _, base, theirs = self._diff.files(self._context.trees, path)

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from syncbot.git.merge import Sides
@@ -107,13 +108,16 @@ class Recogniser:
 
     def _remade(self, suspect: _Suspect, guesses: Sequence[Guess]) -> int:
         """The number of steps after which the bot would have had this tree, give or take formatting."""
-        numbers = {suspect.steps[guess.steps - 1]: guess.steps for guess in guesses}
-        route = walk(self._context, suspect.position, suspect.before, suspect.steps[: guesses[-1].steps])
-        stops = [stop for stop in route.stops if stop.commit in numbers]
-        exact = (stop for stop in stops if stop.tree == suspect.after)
-        alike = (stop for stop in stops if self._words.are_same(stop.tree, suspect.after))
-        found = next(exact, None) or next(alike, None)
-        return numbers[found.commit] if found else 0
+        guessed = {suspect.steps[guess.steps - 1] for guess in guesses}
+        # Later steps that were proposed may leave the tree as it is, as by rolling a conflict back.
+        later = takewhile(self._proposed.__contains__, suspect.steps[guesses[-1].steps :][:_STEPS_LOOKED_AHEAD])
+        steps = [*suspect.steps[: guesses[-1].steps], *later]
+        stops = walk(self._context, suspect.position, suspect.before, steps).stops
+        exact = [stop for stop in stops if stop.tree == suspect.after]
+        proposed = (stop for stop in reversed(exact) if stop.commit in self._proposed)
+        alike = (stop for stop in stops if stop.commit in guessed and self._words.are_same(stop.tree, suspect.after))
+        found = next(chain(proposed, (stop for stop in exact if stop.commit in guessed), alike), None)
+        return steps.index(found.commit) + 1 if found else 0
 
     def _contained(self, suspect: _Suspect, guesses: Sequence[Guess], are_copies: bool) -> int:
         for guess in sorted(guess for guess in guesses if guess.is_closer)[:_GUESSES_CHECKED]:
