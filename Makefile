@@ -3,7 +3,7 @@ SEED ?= 1
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test faults test-integration lint format constraints
+.PHONY: demo test faults histories test-integration lint format constraints
 
 demo: $(READY)
 	$(BIN)/syncbot demo
@@ -15,6 +15,10 @@ test: $(READY)
 # The whole fault campaign, of which `test` runs a slice.
 faults: $(READY)
 	$(BIN)/pytest -n auto --dist worksteal --campaign $(SEED) tests/faults
+
+# Random histories under every strategy, of which `test` plays a few.
+histories: $(READY)
+	$(BIN)/python -m tests.sync.model 0 10000
 
 # Real Slurm, Gitea and act on loopback. It needs root.
 test-integration: $(READY)

@@ -1,6 +1,7 @@
 """How the CPU time of `syncbot status` grows with ten times the commits, the patches, or the syncs already made.
 
-The cache is warm, so that fetching cannot hide growth. The net ratio also takes off a run with one step and no patch.
+The history is cached, so that fetching cannot hide growth, but the answer is not.
+The net ratio also takes off a run with one step and no patch.
 """
 
 import argparse
@@ -62,7 +63,11 @@ def main(options: argparse.Namespace, scratch: Path) -> None:
 
     def status(fork: Path, strategy: str) -> Cost:
         rule = {"upstream": upstream.as_uri(), "ref": "main", "strategy": strategy}
-        runs = [syncbot("status", fork, rule, fork.with_suffix(".cache"), (0, 3)) for _ in range(options.runs + 1)]
+        cache, runs = fork.with_suffix(".cache"), []
+        for _ in range(options.runs + 1):
+            runs.append(syncbot("status", fork, rule, cache, (0, 3)))
+            for answer in cache.glob("mirrors/*/outlook-*"):
+                answer.unlink()
         return median(runs[1:])
 
     floor = status(behind(upstream, 1), "merge").seconds

@@ -44,7 +44,7 @@ class SyncContext:
             present = [commit for commit in aside if commit != target.upstream_tip and objects.find(commit)]
             upstream = Upstream(objects, merger, target.upstream_tip, present)
             differ, view = Differ(repository, cleanup), View(trees, target.rule)
-            yield cls(target, fork, objects, trees, LineReader(trees), differ, merger, view, upstream)
+            yield cls(target, fork, objects, trees, LineReader(trees, differ), differ, merger, view, upstream)
 
     def tree(self, commit: CommitId | None) -> TreeId:
         return self.objects.commit(commit).tree if commit else EMPTY_TREE

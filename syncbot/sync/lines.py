@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from functools import lru_cache
+from typing import NamedTuple
 
+from syncbot.git.hunks import Differ
 from syncbot.git.trees import Node, Trees
 
 # What is not a line is counted as one, under a name that starts with a byte that no text file has.
@@ -16,13 +18,29 @@ Bag = dict[bytes, int]
 """Lines with how often each was added, or below zero removed."""
 
 
+_NEIGHBOURS = 3
+
+
+class LineHunk(NamedTuple):
+    removed: list[bytes]
+    added: list[bytes]
+    neighbours: frozenset[bytes]
+    """The old file's lines around it, less those that any place may have."""
+
+    @property
+    def net(self) -> Bag:
+        return minus(Counter(self.added), Counter(self.removed))
+
+
 class LineReader:
     """Its answers are remembered and shared, so callers must not change them."""
 
-    def __init__(self, trees: Trees) -> None:
+    def __init__(self, trees: Trees, differ: Differ) -> None:
         self._trees = trees
-        self.contents = lru_cache(maxsize=64)(self._contents)
-        self.bag = lru_cache(maxsize=64)(self._bag)
+        self._differ = differ
+        self.hunks = lru_cache(maxsize=256)(self._hunks)
+        self.contents = lru_cache(maxsize=256)(self._contents)
+        self.bag = lru_cache(maxsize=256)(self._bag)
         self.change = lru_cache(maxsize=1024)(self._change)
 
     def _contents(self, node: Node | None) -> list[bytes]:
@@ -31,6 +49,10 @@ class LineReader:
             return []
         text = self._trees.text(node)
         return [b"\0" + node.object.encode()] if text is None else text.splitlines()
+
+    def _hunks(self, old: Node | None, new: Node | None) -> list[LineHunk]:
+        before, after = self.contents(old), self.contents(new)
+        return [LineHunk(before[at], after[to], _around(before, at)) for at, to in self._differ.edits(before, after)]
 
     def _bag(self, node: Node | None) -> Counter[bytes]:
         counted = Counter(self.contents(node))
@@ -45,7 +67,12 @@ class LineReader:
             return {}
         before, after = self.bag(old), self.bag(new)
         differing = sorted({line for line, _ in before.items() ^ after.items()})
-        return {line: after[line] - before[line] for line in differing}
+        return {line: after.get(line, 0) - before.get(line, 0) for line in differing}
+
+
+def _around(texts: list[bytes], span: slice) -> frozenset[bytes]:
+    near = (*texts[max(0, span.start - _NEIGHBOURS) : span.start], *texts[span.stop : span.stop + _NEIGHBOURS])
+    return frozenset(text for text in near if not is_only_syntax(text))
 
 
 def minus(one: Bag, other: Bag) -> Bag:

@@ -103,9 +103,8 @@ def trimmed_lines(
         by_text = defaultdict(list)
         for line in here:
             by_text[line.text].append(line)
-        old, new = context.lines.contents(base), context.lines.contents(before)
-        for at, to in context.differ.edits(old, new):
-            block = {*old[at], *new[to]}
+        for hunk in context.lines.hunks(base, before):
+            block = {*hunk.removed, *hunk.added}
             vanished = [line for text in block.intersection(by_text) for line in by_text[text]]
             for patch, count in Counter(line.patch for line in vanished).items():
                 alive = {text for text in block - by_text.keys() if _is_alive(patch, path, text, survivors, carried)}
@@ -136,11 +135,10 @@ def _replacements(
                 owners[line.text].append(line)
         if not owners:
             continue
-        old_lines, new_lines = context.lines.contents(old_file), context.lines.contents(new_file)
-        for at, to in context.differ.edits(old_lines, new_lines):
-            old = [line for text in dict.fromkeys(old_lines[at]) for line in owners.get(text, ())]
-            if old and new_lines[to]:
-                yield old, new_lines[to]
+        for hunk in context.lines.hunks(old_file, new_file):
+            old = [line for text in dict.fromkeys(hunk.removed) for line in owners.get(text, ())]
+            if old and hunk.added:
+                yield old, hunk.added
 
 
 def _rework_in_place(found: Reworked, old: list[OwnedLine], replacement: list[bytes], new: Bag, authored: Bag) -> None:

@@ -18,6 +18,7 @@ from syncbot.sync.context import SyncContext
 from syncbot.sync.fates.ownership import OwnedLine, Ownership, by_patch_and_path, take
 from syncbot.sync.fates.rework import find_rework, follow_moves, trimmed_lines
 from syncbot.sync.fates.similar import squeezed
+from syncbot.sync.fates.trail import Trails
 from syncbot.sync.fates.transitions import ParentDiff, Transition
 from syncbot.sync.fates.twins import Twins
 from syncbot.sync.fates.upstreamed import UpstreamsChanges
@@ -70,6 +71,7 @@ class Tracker:
         """`tip` names the transition at which the fork stands, unless the last one is the sync being prepared."""
         self._context = context
         self._trees = context.trees
+        self._trails = Trails(context)
         self._twins = Twins(context)
         self.records: dict[CommitId, PatchRecord] = {}
         self._branches: dict[CommitId | None, _Branch] = {None: _Branch(Ownership(), 0)}
@@ -215,7 +217,7 @@ class Tracker:
 
     def _less_upstreams(self, transition: Transition, diff: ParentDiff, gone: list[OwnedLine]) -> list[OwnedLine]:
         """End the lines that upstream took, and return the others."""
-        upstreams, others = UpstreamsChanges(self._context, diff), []
+        upstreams, others = UpstreamsChanges(self._context, self._trails, diff), []
         for (_, path), group in by_patch_and_path(gone).items():
             # The bot's merges drop a line only for being upstream's, but `merge=union` settles anything.
             is_sure = transition.by_bot and not self._context.merger.is_union(path)
@@ -261,7 +263,9 @@ class Tracker:
         """A merge that keeps a line after upstream took it and rolled it back keeps the patch, and writes nothing."""
         for path, change in authored.items():
             for text, sign in lines.signed(change) & self._taken.keys():
-                owners.add(self._taken.pop((text, sign)).continued(path, text, by_upstream=True))
+                line = self._taken.pop((text, sign))
+                self.records[line.patch].endings.pop(line, None)
+                owners.add(line.continued(path, text, by_upstream=True))
                 take(change, text, sign)
 
     def _is_authored(self, commit: Commit, diff: ParentDiff, path: str) -> bool:
@@ -303,9 +307,8 @@ class Tracker:
         if not removed or len(removed) == len(change):
             return set()
         before, after, _, theirs = diff.files(self._trees, path)
-        old = self._context.lines.contents(before if diff.base == diff.theirs else theirs)
-        new = self._context.lines.contents(after)
-        return removed - {text for at, to in self._context.differ.edits(old, new) if not new[to] for text in old[at]}
+        hunks = self._context.lines.hunks(before if diff.base == diff.theirs else theirs, after)
+        return removed - {text for hunk in hunks if not hunk.added for text in hunk.removed}
 
 
 def _in_all(changes: Sequence[Mapping[str, Bag]]) -> dict[str, Bag]:

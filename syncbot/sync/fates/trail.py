@@ -1,14 +1,13 @@
 """Following a piece of upstream's code through its steps, from file to file, by the lines around it."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from syncbot.git.trees import Change, Node
 from syncbot.model.history import CommitId
-from syncbot.sync import lines
 from syncbot.sync.context import SyncContext
-
-_NEIGHBOURS = 3
+from syncbot.sync.lines import Bag
 
 Landmarks = frozenset[bytes]
 
@@ -24,43 +23,46 @@ class Sighting(NamedTuple):
     """Then `old` is the file that it left."""
 
 
-def around(texts: Sequence[bytes], span: slice) -> Landmarks:
-    near = (*texts[max(0, span.start - _NEIGHBOURS) : span.start], *texts[span.stop : span.stop + _NEIGHBOURS])
-    return frozenset(text for text in near if not lines.is_only_syntax(text))
+class Trails:
+    def __init__(self, context: SyncContext) -> None:
+        self._context = context
+        self.lines_changed_in = lru_cache(maxsize=32)(self._lines_changed_in)
+        self._versions = lru_cache(maxsize=32)(context.versions)
 
+    def follow(
+        self, landmarks: Landmarks, path: str, old: Node | None, steps: Sequence[CommitId]
+    ) -> Iterator[Sighting]:
+        """`old` is the file at `path` before the steps."""
+        while steps:
+            for step, new in self._versions(path, tuple(steps)).items():
+                if new == old:
+                    continue
+                if home := self._new_home(landmarks, step, old, new):
+                    yield Sighting(step, home.path, old, home.new, has_moved=True)
+                    path, old, steps = home.path, home.new, steps[steps.index(step) + 1 :]
+                    break
+                yield Sighting(step, path, old, new, has_moved=False)
+                old = new
+            else:
+                return
 
-def is_home(context: SyncContext, landmarks: Landmarks, node: Node | None) -> bool:
-    """Whether a file has most of the landmarks."""
-    file = context.lines.bag(node)
-    return 2 * sum(text in file for text in landmarks) > len(landmarks)
+    def is_home(self, landmarks: Landmarks, node: Node | None) -> bool:
+        """Whether a file has most of the landmarks."""
+        file = self._context.lines.bag(node)
+        return 2 * sum(text in file for text in landmarks) > len(landmarks)
 
+    def changes_in(self, step: CommitId) -> Iterator[Change]:
+        context = self._context
+        return context.trees.diff(context.theirs(context.objects.commit(step).parent), context.theirs(step))
 
-def changes_in(context: SyncContext, step: CommitId) -> Iterator[Change]:
-    return context.trees.diff(context.theirs(context.objects.commit(step).parent), context.theirs(step))
+    def _new_home(self, landmarks: Landmarks, step: CommitId, old: Node | None, new: Node | None) -> Change | None:
+        is_touched = not landmarks.isdisjoint(self._context.lines.change(old, new))
+        if not is_touched or not self.is_home(landmarks, old) or self.is_home(landmarks, new):
+            return None
+        for change, changed in self.lines_changed_in(step).items():
+            if 2 * sum(changed.get(text, 0) > 0 for text in landmarks) > len(landmarks):
+                return change
+        return None
 
-
-def trail(
-    context: SyncContext, landmarks: Landmarks, path: str, old: Node | None, steps: Sequence[CommitId]
-) -> Iterator[Sighting]:
-    """`old` is the file at `path` before the steps."""
-    while steps:
-        for step, new in context.versions(path, steps).items():
-            if new == old:
-                continue
-            has_left = is_home(context, landmarks, old) and not is_home(context, landmarks, new)
-            home = _new_home(context, landmarks, step) if has_left else None
-            if home:
-                yield Sighting(step, home.path, old, home.new, has_moved=True)
-                path, old, steps = home.path, home.new, steps[steps.index(step) + 1 :]
-                break
-            yield Sighting(step, path, old, new, has_moved=False)
-            old = new
-        else:
-            return
-
-
-def _new_home(context: SyncContext, landmarks: Landmarks, step: CommitId) -> Change | None:
-    for change in changes_in(context, step):
-        if is_home(context, landmarks, change.new) and not is_home(context, landmarks, change.old):
-            return change
-    return None
+    def _lines_changed_in(self, step: CommitId) -> dict[Change, Bag]:
+        return {change: self._context.lines.change(change.old, change.new) for change in self.changes_in(step)}

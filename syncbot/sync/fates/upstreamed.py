@@ -11,18 +11,18 @@ from syncbot.sync import lines
 from syncbot.sync.context import SyncContext
 from syncbot.sync.fates.ownership import OwnedLine
 from syncbot.sync.fates.similar import squeezed
-from syncbot.sync.fates.trail import around, is_home, trail
+from syncbot.sync.fates.trail import Trails
 from syncbot.sync.fates.transitions import ParentDiff
 
 
 class UpstreamsChanges:
     """What upstream did at any of the steps that one merge brought in."""
 
-    def __init__(self, context: SyncContext, diff: ParentDiff) -> None:
+    def __init__(self, context: SyncContext, trails: Trails, diff: ParentDiff) -> None:
         self._context = context
+        self._trails = trails
         self._diff = diff
         self._ever_changed = cache(self._list_ever_changed)
-        self._taken_after_a_move = cache(self._list_taken_after_a_move)
         self._rewritten = cache(self._list_rewritten)
 
     def took(self, owned: Sequence[OwnedLine]) -> list[OwnedLine]:
@@ -35,28 +35,25 @@ class UpstreamsChanges:
             for change in self._net_changes:
                 if all(change.get(text, 0) > 0 for text in added):
                     return list(owned)
-        if any(line.essential for line in set(owned).difference(taken)):
-            elsewhere = self._taken_after_a_move(path)
-            taken += [line for line in owned if (line.text, line.sign) in elsewhere]
-        return taken
+        rest = {(line.text, line.sign) for line in set(owned).difference(taken) if line.essential}
+        elsewhere = self._taken_after_a_move(path, rest) if rest else set()
+        return taken + [line for line in owned if (line.text, line.sign) in elsewhere]
 
-    def _list_taken_after_a_move(self, path: str) -> set[tuple[bytes, int]]:
+    def _taken_after_a_move(self, path: str, wanted: set[tuple[bytes, int]]) -> set[tuple[bytes, int]]:
         """The fork's changes to a file that upstream made in another, once it had moved their code there."""
-        context, found = self._context, set()
-        before, _, base, theirs = self._diff.files(context.trees, path)
-        upstreams, forks = context.lines.contents(base), context.lines.contents(before)
-        for at, to in context.differ.edits(upstreams, forks):
-            landmarks = around(upstreams, at)
-            if not landmarks or is_home(context, landmarks, theirs):
+        reader, found = self._context.lines, set()
+        before, _, base, theirs = self._diff.files(self._context.trees, path)
+        for hunk in reader.hunks(base, before):
+            change = lines.signed(hunk.net)
+            if change.isdisjoint(wanted) or self._trails.is_home(hunk.neighbours, theirs):
                 continue
-            hunk = lines.signed(lines.minus(Counter(forks[to]), Counter(upstreams[at])))
-            for each in trail(context, landmarks, path, base, self._steps):
+            for each in self._trails.follow(hunk.neighbours, path, base, self._steps):
                 if (
                     each.path != path
                     and not each.has_moved
-                    and hunk <= lines.signed(context.lines.change(each.old, each.new))
+                    and change <= lines.signed(reader.change(each.old, each.new))
                 ):
-                    found |= hunk
+                    found |= change
         return found
 
     def _has_taken(self, line: OwnedLine) -> bool:
@@ -78,13 +75,8 @@ class UpstreamsChanges:
     def _list_rewritten(self, path: str) -> set[bytes]:
         """Lines that upstream did not remove but replaced, with others than the fork had."""
         before, _, base, theirs = self._diff.files(self._context.trees, path)
-        old, new, forks = (
-            self._context.lines.contents(base),
-            self._context.lines.contents(theirs),
-            self._context.lines.bag(before),
-        )
-        edits = self._context.differ.edits(old, new)
-        return {text for at, to in edits if any(each not in forks for each in new[to]) for text in old[at]}
+        forks, hunks = self._context.lines.bag(before), self._context.lines.hunks(base, theirs)
+        return {text for hunk in hunks if any(each not in forks for each in hunk.added) for text in hunk.removed}
 
     def _versions(self, path: str) -> list[Node | None]:
         _, _, base, theirs = self._diff.files(self._context.trees, path)

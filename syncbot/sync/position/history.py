@@ -162,7 +162,8 @@ class History:
                     # A record on the pending branch goes when that is rebuilt, so it is written again.
                     self.newly_found += [] if found in self._kept else [found]
                     return run, found
-        if first.id in self._examined or first.by_bot:
+        is_only_a_trailer = trailers.dropped(first.message) and first.tree == self._context.tree(first.parent)
+        if first.id in self._examined or first.by_bot or is_only_a_trailer:
             return [first], None
         position = self._at(first.parents[0])
         if reached := proposals.squashed_into(self._context, first, position, self._proposed):

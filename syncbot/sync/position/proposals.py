@@ -1,6 +1,6 @@
 """Knowing a squashed candidate for certain, whatever a person did in it, by remembering what it changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from syncbot.git.objects import Commit, Objects
 from syncbot.git.repository import Repository
@@ -42,16 +42,14 @@ def squashed_into(
     return None
 
 
-def is_landing(context: SyncContext, commit: Commit, proposed: Sequence[Proposed]) -> bool:
-    """Whether the commit is a squash of a remembered candidate, or the last commit of its rebase."""
+def landed_by(context: SyncContext, commit: Commit, proposed: Sequence[Proposed]) -> Iterator[Proposed]:
+    """The remembered candidates that the commit is a squash of, or the last commit of a rebase of."""
     alone = _fingerprint(context.trees, context.tree(commit.parent), commit.tree)
     for each in proposed:
-        if each.fingerprint == alone:
-            return True
         has_base = context.objects.find(each.base)
-        if has_base and each.fingerprint == _fingerprint(context.trees, context.tree(each.base), commit.tree):
-            return True
-    return False
+        since_base = has_base and _fingerprint(context.trees, context.tree(each.base), commit.tree)
+        if each.fingerprint in (alone, since_base):
+            yield each
 
 
 def _fingerprint(trees: Trees, before: TreeId, after: TreeId) -> str:

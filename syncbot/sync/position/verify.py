@@ -35,9 +35,9 @@ def missing_steps(
     since_then = history.commits[history.commits.index(events[0].commit) :] if missing else []
     for commit in since_then:
         # What a candidate lacked when it was tested and reviewed, a person left out on the sync branch.
-        if proposals.is_landing(context, commit, proposed):
+        for candidate in proposals.landed_by(context, commit, proposed):
             for step in _absent(context, events, commit.tree):
-                if context.upstream.holds(history.position_of(commit.id), step):
+                if context.upstream.holds(Position((candidate.reached,)), step):
                     missing.pop(step, None)
     steps = tuple(step for step in missing if not history.is_dropped(step))
     if not steps:

@@ -20,15 +20,16 @@ def reconciled(context: SyncContext, walked: TreeId, sides: Sides) -> TreeId:
     replaced: dict[str, Node | None] = {}
     to_merge: dict[str, tuple[Node | None, Node | None, Node | None]] = {}
     for path, stepped, merged in trees.diff(walked, plain.tree):
-        upstreams = trees.file(sides.theirs, path)
+        base, ours, upstreams = (trees.file(tree, path) for tree in (sides.base, sides.ours, sides.theirs))
         is_conflicted = path in plain.unmerged
         if is_conflicted:
-            upstreams, merged = plain.unmerged[path][2], _without_conflicts(context, plain, path)
+            base, ours, upstreams = plain.unmerged[path]
+            merged = _without_conflicts(context, plain, path)
             if merged in (None, upstreams):
                 continue
-        if _only_repeats(context, stepped, merged, trees.file(sides.base, path), upstreams):
+        if _only_repeats(context.lines, stepped, merged, ours, lines.signed(context.lines.change(base, upstreams))):
             continue
-        has_moved_here = not disputed.isdisjoint(lines.signed(context.lines.change(merged, stepped)))
+        has_moved_here = any(disputed & lines.signed(hunk.net) for hunk in context.lines.hunks(merged, stepped))
         if is_conflicted or has_moved_here:
             to_merge[path] = upstreams, stepped, merged
         else:
@@ -38,8 +39,8 @@ def reconciled(context: SyncContext, walked: TreeId, sides: Sides) -> TreeId:
 
 def _disputed_lines(context: SyncContext, plain: Merged) -> set[tuple[bytes, int]]:
     """What the fork changed in the files that conflict."""
-    changes = (context.lines.change(base, ours) for base, ours, _ in plain.unmerged.values())
-    return {line for change in changes for line in lines.signed(change)}
+    hunks = (hunk for base, ours, _ in plain.unmerged.values() for hunk in context.lines.hunks(base, ours))
+    return {line for hunk in hunks for line in lines.signed(hunk.net)}
 
 
 def _without_conflicts(context: SyncContext, plain: Merged, path: str) -> Node | None:
@@ -51,12 +52,16 @@ def _without_conflicts(context: SyncContext, plain: Merged, path: str) -> Node |
 
 
 def _only_repeats(
-    context: SyncContext, stepped: Node | None, merged: Node | None, base: Node | None, upstreams: Node | None
+    reader: lines.LineReader,
+    stepped: Node | None,
+    merged: Node | None,
+    ours: Node | None,
+    upstreams: set[tuple[bytes, int]],
 ) -> bool:
     """Whether the plain merge adds a second copy of lines that upstream took and then moved within the file."""
-    extra = lines.signed(context.lines.change(stepped, merged))
-    is_only_added = bool(extra) and all(sign > 0 for _, sign in extra)
-    return is_only_added and extra <= lines.signed(context.lines.change(base, upstreams))
+    extra = lines.signed(reader.change(stepped, merged))
+    has_enough = all(sign > 0 and reader.bag(stepped)[text] >= reader.bag(ours)[text] > 0 for text, sign in extra)
+    return bool(extra) and has_enough and extra <= upstreams
 
 
 def _merged_files(

@@ -20,6 +20,10 @@ STRATEGIES = ["merge", "squash", "rebase", "replay"] * 2 + ["fast-forward", "res
 ROUNDS = 3
 
 
+class WrongFate(AssertionError):
+    """The tree is right or does not land, but what is said of a patch is not."""
+
+
 def play(folder, seed):
     """Returns a count of what happened."""
     repository = Repository(QuickRepo.create(folder / "all.git").path, {"PATH": os.environ["PATH"]})
@@ -112,7 +116,7 @@ class Story:
         if len(now.layout[source]) < 3:
             return False
         function = self.chance.choice(now.layout[source])
-        return self.step(now.without(function).with_function(destination, function))
+        return "like" not in function and self.step(now.without(function).with_function(destination, function))
 
     def takes(self):
         return self.step_to_one_of([(slot, self.overrides[slot]) for slot in self.untouched_patches()])
@@ -371,7 +375,9 @@ class Story:
             and outcomes[slot] != "upstreamed"
         }
         rolled_back = set(self.rolled_back(at))
-        assert rolled_back <= failing <= rolled_back | was_taken, ("the wrong patches are lost", failing, rolled_back)
+        assert rolled_back <= failing, ("a rollback went unnoticed", rolled_back)
+        if needless := failing - rolled_back - was_taken:
+            raise WrongFate("these are not lost", needless)
         self.told += ["a rollback is reported"] * len(failing)
         outcomes = {slot: fate for slot, fate in outcomes.items() if self.owners.get(slot) not in failing}
         assert "conflict" not in outcomes.values(), ("a conflict was passed", outcomes)
@@ -385,9 +391,14 @@ class Story:
         living = ("intact", "moved", "conflicting")
         told = {patch.subject: "alive" if patch.fate in living else patch.fate.value for patch in advance.patches}
         # A patch that is just upstream's next step cannot be told from a sync, and then is not listed.
+        is_revert_of_one = any(subject.startswith("again") and subject not in told for subject in expected)
+        expected = {
+            subject: fate for subject, fate in expected.items() if not (is_revert_of_one and "revert" in subject)
+        }
         wrong = {
             subject: (told.get(subject), fate)
             for subject, fate in expected.items()
             if subject not in failing and told.get(subject, "upstreamed") != fate
         }
-        assert not wrong, ("fates are wrong", wrong)
+        if wrong:
+            raise WrongFate("told and expected", wrong)

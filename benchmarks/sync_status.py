@@ -1,0 +1,48 @@
+"""`syncbot status` on any fork, beside a plain fetch of both sides with one `git merge-tree`, in CPU time.
+
+Both start with nothing cached. Then `status` runs again with its cache.
+"""
+
+import argparse
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from sync_rig import copy_of, measure, median, row, syncbot
+
+PLAIN_GIT = """
+set -e
+git init --quiet --bare plain.git
+cd plain.git
+git -c maintenance.auto=false fetch --quiet --no-tags "$1" main:upstream
+git -c maintenance.auto=false fetch --quiet --no-tags "$2" main:fork
+git merge-tree --write-tree fork upstream > /dev/null || test $? = 1
+"""
+
+
+def main(options: argparse.Namespace, scratch: Path) -> None:
+    upstream = copy_of(options.upstream.resolve(), scratch / "upstream.git")
+    fork = copy_of(options.fork.resolve(), scratch / "fork.git")
+    rule = {"upstream": upstream.as_uri(), "ref": "main"}
+    plain, cold, warm = [], [], []
+    for run in range(options.runs):
+        folder = scratch / str(run)
+        folder.mkdir()
+        plain.append(measure(["bash", "-c", PLAIN_GIT, "-", upstream.as_uri(), fork.as_uri()], folder, {}))
+        for costs in (cold, warm):
+            costs.append(syncbot("status", fork, rule, folder / "cache", codes=(0, 1, 3)))
+    result = cold[-1].sync
+    fates = Counter(patch["fate"] for patch in result["patches"])
+    print(f"{result['taken']} steps merge and {result['remaining']} wait. Patches: {dict(fates.most_common())}")
+    row("Fetch both, and one git merge-tree", median(plain))
+    row(f"status, {median(cold).seconds / median(plain).seconds:.1f} times that", median(cold))
+    row(f"status again, {median(warm).seconds / median(cold).seconds:.2f} of the first", median(warm))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("upstream", type=Path, help="a local repository; its HEAD is used")
+    parser.add_argument("fork", type=Path, help="likewise")
+    parser.add_argument("--runs", type=int, default=3, help="the median counts")
+    with tempfile.TemporaryDirectory() as folder:
+        main(parser.parse_args(), Path(folder))
