@@ -1,8 +1,8 @@
 """The audit's accounting.
 
-Where one plain `git merge` has an answer, for a file or for a hunk, the candidate must have that answer. Where it
-conflicts, the candidate must have all of upstream's side, and each of the fork's changes there must be in that file,
-or in another, or be one that upstream made too. Anything else is unexplained, and does not land.
+A file that one plain `git merge` settles must be what that merge gives. A file in which it conflicts must be
+upstream's, and each of the fork's changes to it must be there, or in another file, or be one that upstream made too.
+Anything else is unexplained, and does not land.
 """
 
 from collections import Counter
@@ -13,7 +13,6 @@ from syncbot.audit.decisions import Departure, name_decisions
 from syncbot.audit.inputs import AuditInputs
 from syncbot.audit.pairs import Pair, Pairs, minus, pairs_of, signed
 from syncbot.config.syncs import SyncRule
-from syncbot.git import markers
 from syncbot.git.merge import Merged
 from syncbot.git.objects import Objects
 from syncbot.git.repository import Repository
@@ -44,22 +43,17 @@ def audit(repository: Repository, rule: SyncRule, leg: Leg) -> Audit:
 def _departure(inputs: AuditInputs, plain: Merged, path: str) -> Departure:
     """How a file differs from upstream's changes plus the fork's."""
     trees = inputs.trees
-    merged, result = trees.file(plain.tree, path), trees.file(inputs.result, path)
-    upstreams = trees.file(inputs.sides.theirs, path)
-    if sections := plain.sections(trees, path):
-        base, ours, theirs = (pairs_of(trees, merged, text) for text in markers.each_way(sections))
-    elif path in plain.unmerged:
-        base, ours, theirs = (pairs_of(trees, node) for node in plain.unmerged[path])
+    actual = pairs_of(trees, trees.file(inputs.result, path))
+    if path in plain.unmerged:
+        base, ours, expected = (pairs_of(trees, node) for node in plain.unmerged[path])
+        may_leave = minus(ours, base)
+        expected.update(may_leave)
     else:
-        base = ours = theirs = pairs_of(trees, merged)
-    in_conflict = minus(ours, base)
-    expected = theirs.copy()
-    expected.update(in_conflict)
-    actual = pairs_of(trees, result)
-    if _lacks_only_copies(actual, expected):
-        # git adds a line again if upstream took it and then moved it within the file.
-        in_conflict = minus(expected, pairs_of(trees, upstreams))
-    return Departure(path, signed(minus(actual, expected)), signed(in_conflict), path in plain.unmerged)
+        expected, may_leave = pairs_of(trees, trees.file(plain.tree, path)), Counter()
+        if _lacks_only_copies(actual, expected):
+            # git adds a line again if upstream took it and then moved it within the file.
+            may_leave = minus(expected, pairs_of(trees, trees.file(inputs.sides.theirs, path)))
+    return Departure(path, signed(minus(actual, expected)), signed(may_leave), path in plain.unmerged)
 
 
 def _lacks_only_copies(actual: Pairs, expected: Pairs) -> bool:

@@ -21,14 +21,14 @@ class Departure:
     path: str
     surplus: Changes
     """What leads from upstream's changes plus the fork's to the candidate's file."""
-    in_conflict: Changes
-    """The fork's changes that git could not place. Only these may leave the file."""
+    may_leave: Changes
+    """The fork's changes to it, unless git has settled them."""
     is_conflicted: bool
 
     @cached_property
     def left(self) -> Changes:
         """The fork's changes that are not in this file any more."""
-        return self.in_conflict & Counter({(pair, -sign): count for (pair, sign), count in self.surplus.items()})
+        return self.may_leave & Counter({(pair, -sign): count for (pair, sign), count in self.surplus.items()})
 
     @cached_property
     def arrived(self) -> Changes:

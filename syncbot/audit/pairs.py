@@ -14,12 +14,11 @@ Pair = tuple[bytes, bytes]
 Pairs = Counter[Pair]
 
 
-def pairs_of(trees: Trees, node: Node | None, text: bytes | None = None) -> Pairs:
-    """Of a file, or of `text` in its place. The mode counts as one pair, and so does all of a file that is not text."""
+def pairs_of(trees: Trees, node: Node | None) -> Pairs:
+    """The mode counts as one pair, and so does all of a file that is not text."""
     if not node:
         return Counter()
-    if text is None:
-        text = trees.text(node)
+    text = trees.text(node)
     mode = (b"\0mode", node.mode.encode())
     if text is None:
         return Counter([mode, (b"\0object", node.object.encode())])

@@ -63,10 +63,13 @@ class ForkState:
         return self.context.view.kept(self.context.tree(self.onto))
 
     def leap(self) -> Route:
-        return leap(self.context, self.history.position, self.ours, self.steps)
+        return leap(self.context, self.history.position, self.ours, self.steps, self._patches_of)
 
     def walk(self) -> Route:
-        return walk(self.context, self.history.position, self.ours, self.steps)
+        return walk(self.context, self.history.position, self.ours, self.steps, self._patches_of)
+
+    def _patches_of(self, changed: set[tuple[bytes, int]]) -> set[CommitId]:
+        return self.fates(Route()).owners_of(changed)
 
     def news(self, route: Route) -> list[Stop]:
         """The stops that change what the rule takes from upstream, even if a patch had made that change already."""

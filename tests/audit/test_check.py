@@ -83,13 +83,14 @@ def test_a_moved_patch_must_arrive_once_and_in_its_place(tmp_path, arrived, unex
 
 
 def test_a_patch_may_give_way_only_where_upstream_took_it_and_went_on(tmp_path):
-    both = {"a": numbered(l3="one", l9="two")}
-    case = Case(tmp_path, {"a": numbered()}, both, {"b": "1"}, both, {"a": numbered(l9="better")})
+    both = {"a": numbered(l9="fix"), "b": numbered(l3="fix")}
+    later = {"a": numbered(l9="better"), "b": numbered()}
+    case = Case(tmp_path, {"a": numbered(), "b": numbered()}, both, {"c": "1"}, both, later)
 
-    (decision,) = case.audit({"a": numbered(l3="one", l9="better"), "b": "1"}).decisions
+    (decision,) = case.audit({"a": numbered(l9="better"), "c": "1"}).decisions
 
     assert (decision.kind, decision.path, decision.commit) == ("stepwise", "a", case.steps[1])
-    assert case.audit({"a": numbered(l9="better"), "b": "1"}).unexplained == ("a",)
+    assert case.audit(later | {"c": "1"}).unexplained == ("b",)
 
 
 @pytest.mark.parametrize(

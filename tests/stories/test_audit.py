@@ -32,15 +32,16 @@ def forgets_the_kept_paths(monkeypatch):
 def claims_a_step_that_it_did_not_take(monkeypatch):
     real = fork_state.leap
 
-    def leap(context, position, ours, steps):
-        return route.Route((replace(real(context, position, ours, steps[:-1]).stops[-1], commit=steps[-1]),))
+    def leap(context, position, ours, steps, *others):
+        stop = real(context, position, ours, steps[:-1], *others).stops[-1]
+        return route.Route((replace(stop, commit=steps[-1]),))
 
     monkeypatch.setattr(fork_state, "leap", leap)
     return "last"
 
 
 def forgets_a_patch_that_upstream_rolled_back(monkeypatch):
-    monkeypatch.setattr(route, "reconciled", lambda context, walked, sides: walked)
+    monkeypatch.setattr(route, "reconciled", lambda context, walked, *others: walked)
     return "a"
 
 

@@ -243,6 +243,17 @@ def test_a_rolled_back_patch_stays_beside_its_twin_and_in_a_file_that_conflicts(
     assert fork.read("a") == numbered(l5="line 5\nsame", l15="better")
 
 
+@pytest.mark.parametrize("strategy", ["merge", "replay"])
+def test_a_hunk_that_upstream_drops_in_reworking_a_patch_does_not_come_back(rig, upstream, fork, strategy):
+    rig.begin({"a": numbered()}, strategy=strategy)
+    patch = {"a": numbered(l5="line 5\ndef helper(): ...", l15="helper()")}
+    fork.commit(patch, "Patch")
+    upstream.commit(patch)
+    upstream.commit({"a": numbered(l15="inlined")})
+
+    assert (fates(rig.sync()), fork.read("a")) == ({"Patch": "upstreamed"}, numbered(l15="inlined"))
+
+
 def test_a_line_that_upstream_took_and_then_sorted_is_not_added_again(rig, upstream, fork):
     rig.begin({"a": numbered()}, strategy="replay")
     fork.commit({"a": numbered(l5="line 5\nimport os")}, "Import")

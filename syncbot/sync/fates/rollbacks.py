@@ -46,8 +46,10 @@ class Rollbacks:
         self._base, self._steps, self._result = base, steps, result
 
     def of(self, record: PatchRecord) -> Rollback | None:
-        rollbacks = (self._follow(taken) for taken in self._taken_hunks(record)) if self._steps else ()
-        return next(filter(None, rollbacks), None)
+        """Upstream may undo a lesser part of a patch as it works on, and that is no rollback."""
+        followed = [self._follow(taken) for taken in self._taken_hunks(record)] if self._steps else []
+        rollbacks = list(filter(None, followed))
+        return rollbacks[0] if 2 * len(rollbacks) > len(followed) else None
 
     def _taken_hunks(self, record: PatchRecord) -> Iterator[_Taken]:
         """As they differed from upstream when it took them, which a later patch or a person may have changed."""

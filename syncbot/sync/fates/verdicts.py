@@ -58,6 +58,12 @@ class Fates:
         """Where the patch is now."""
         return {line.path for line in self._living[patch]}
 
+    def owners_of(self, changed: set[tuple[bytes, int]]) -> set[CommitId]:
+        """The patches that add or remove these lines, in any file."""
+        return {
+            patch for patch, owned in self._living.items() if any((each.text, each.sign) in changed for each in owned)
+        }
+
     def hit_by(self, merged: Merged) -> dict[str, set[CommitId]]:
         """For each conflict of a merge into the candidate, the patches in it."""
         trees, owners = self._context.trees, self._tracker.owners

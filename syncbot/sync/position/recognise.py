@@ -112,7 +112,7 @@ class Recogniser:
         # Later steps that were proposed may leave the tree as it is, as by rolling a conflict back.
         later = takewhile(self._proposed.__contains__, suspect.steps[guesses[-1].steps :][:_STEPS_LOOKED_AHEAD])
         steps = [*suspect.steps[: guesses[-1].steps], *later]
-        stops = walk(self._context, suspect.position, suspect.before, steps).stops
+        stops = walk(self._context, suspect.position, suspect.before, steps, patches_of=lambda _: set()).stops
         exact = [stop for stop in stops if stop.tree == suspect.after]
         proposed = (stop for stop in reversed(exact) if stop.commit in self._proposed)
         alike = (stop for stop in stops if stop.commit in guessed and self._words.are_same(stop.tree, suspect.after))

@@ -1,19 +1,24 @@
 """Where one plain merge has an answer, it beats what many small merges made.
 
 Merging step by step forgets a patch that upstream takes and then rolls back, and lets `merge=union` gather stale
-lines. So a walk's tree stands only for the hunks at which the plain merge conflicts.
+lines. So a walk's tree stands only for the patches with which the plain merge conflicts.
 """
+
+from collections.abc import Callable
 
 from syncbot.git import markers
 from syncbot.git.merge import Merged, Sides
 from syncbot.git.repository import EMPTY_TREE
 from syncbot.git.trees import Node
-from syncbot.model.history import TreeId
+from syncbot.model.history import CommitId, TreeId
 from syncbot.sync import lines
 from syncbot.sync.context import SyncContext
 
+PatchesOf = Callable[[set[tuple[bytes, int]]], set[CommitId]]
+"""Gives the patches that own these added and removed lines."""
 
-def reconciled(context: SyncContext, walked: TreeId, sides: Sides) -> TreeId:
+
+def reconciled(context: SyncContext, walked: TreeId, sides: Sides, patches_of: PatchesOf) -> TreeId:
     """`walked` is the result of many merges that add up to `sides`."""
     trees, plain = context.trees, context.merger.merge(sides)
     disputed = _disputed_lines(context, plain)
@@ -25,7 +30,7 @@ def reconciled(context: SyncContext, walked: TreeId, sides: Sides) -> TreeId:
         if is_conflicted:
             base, ours, upstreams = plain.unmerged[path]
             merged = _without_conflicts(context, plain, path)
-            if merged in (None, upstreams):
+            if merged in (None, upstreams) or _is_part_of_a_rewrite(context, stepped, merged, ours, patches_of):
                 continue
         if _only_repeats(context.lines, stepped, merged, ours, lines.signed(context.lines.change(base, upstreams))):
             continue
@@ -49,6 +54,15 @@ def _without_conflicts(context: SyncContext, plain: Merged, path: str) -> Node |
     if not sections or not node:
         return None
     return Node(node.mode, context.objects.write("blob", markers.each_way(sections).theirs))
+
+
+def _is_part_of_a_rewrite(
+    context: SyncContext, stepped: Node | None, merged: Node | None, ours: Node | None, patches_of: PatchesOf
+) -> bool:
+    """Whether upstream took a patch and reworked it, dropping some hunks. Those would come back as dead code."""
+    returning = lines.signed(context.lines.change(stepped, merged))
+    disputed = lines.signed(context.lines.change(merged, ours))
+    return not returning or not patches_of(returning).isdisjoint(patches_of(disputed))
 
 
 def _only_repeats(

@@ -9,7 +9,7 @@ from syncbot.sync.context import SyncContext
 from syncbot.sync.upstream import Position
 from syncbot.sync.walk import moved
 from syncbot.sync.walk.lookahead import could_clear
-from syncbot.sync.walk.reconcile import reconciled
+from syncbot.sync.walk.reconcile import PatchesOf, reconciled
 
 # A rename or a move that upstream splits over several commits leaves the conflicting file alone in the later ones.
 _STEPS_TRIED_ANYWAY = 4
@@ -37,7 +37,9 @@ class Route:
     conflict: Conflict | None = None
 
 
-def leap(context: SyncContext, position: Position, ours: TreeId, steps: Sequence[CommitId]) -> Route:
+def leap(
+    context: SyncContext, position: Position, ours: TreeId, steps: Sequence[CommitId], patches_of: PatchesOf
+) -> Route:
     """Go as far as possible, for a strategy that needs only the last stop. One merge is tried first."""
     if not steps:
         return Route()
@@ -47,11 +49,13 @@ def leap(context: SyncContext, position: Position, ours: TreeId, steps: Sequence
     if not route.stops:
         return route
     last = route.stops[-1]
-    stop = _plain_merge(context, position, ours, last.commit) or _reconciled(context, position, ours, last)
+    stop = _plain_merge(context, position, ours, last.commit) or _reconciled(context, position, ours, last, patches_of)
     return Route((stop,), route.conflict)
 
 
-def walk(context: SyncContext, position: Position, ours: TreeId, steps: Sequence[CommitId]) -> Route:
+def walk(
+    context: SyncContext, position: Position, ours: TreeId, steps: Sequence[CommitId], patches_of: PatchesOf
+) -> Route:
     """Go as far as possible, with a stop at every step that merges."""
     route = _step_by_step(context, position, ours, steps)
     if route.conflict and (stop := _plain_merge(context, position, ours, steps[-1])):
@@ -59,7 +63,7 @@ def walk(context: SyncContext, position: Position, ours: TreeId, steps: Sequence
     if len(route.stops) < 2:
         return route
     *earlier, last = route.stops
-    return Route((*earlier, _reconciled(context, position, ours, last)), route.conflict)
+    return Route((*earlier, _reconciled(context, position, ours, last, patches_of)), route.conflict)
 
 
 def carry(context: SyncContext, sides: Sides) -> Merged:
@@ -76,8 +80,8 @@ def _plain_merge(context: SyncContext, position: Position, ours: TreeId, commit:
     return Stop(commit, merged.tree) if merged.clean else None
 
 
-def _reconciled(context: SyncContext, position: Position, ours: TreeId, stop: Stop) -> Stop:
-    return Stop(stop.commit, reconciled(context, stop.tree, context.sides(position, ours, stop.commit)))
+def _reconciled(context: SyncContext, position: Position, ours: TreeId, stop: Stop, patches_of: PatchesOf) -> Stop:
+    return Stop(stop.commit, reconciled(context, stop.tree, context.sides(position, ours, stop.commit), patches_of))
 
 
 def _in_strides(context: SyncContext, position: Position, ours: TreeId, steps: Sequence[CommitId]) -> Route:
