@@ -10,6 +10,7 @@ from syncbot.config.section import Section, Strings, listed
 
 # git-check-ref-format(1), less the wildcards.
 _BAD_IN_REF = re.compile(r"[\0- \x7f~^:\\]|\.\.|@\{|//|(?:^|/)\.|\.lock(?:/|$)|^[-/]|[./]$|^@?$")
+_KINDS_WITH_A_COMMAND = ("format", "regenerate", "driver")
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -64,6 +65,33 @@ class Replacement(Section):
     """Upstream's paths to change. Default: all."""
 
 
+class ResolveRule(Section):
+    kind: Literal["adjacent", "union", "fork", "upstream", "format", "regenerate", "driver"] = Field(alias="with")
+    """How to settle a file that conflicts."""
+    paths: _Paths = ()
+    """The fork's paths that it applies to. Default: all."""
+    run: str | None = Field(default=None, pattern=r"\S", validate_default=True)
+    """The command, for `regenerate` and `driver`. For `format` it defaults to upstream's pre-commit hooks."""
+    timeout_minutes: float = Field(default=10, gt=0, le=24 * 60)
+    """The limit for the command."""
+
+    @property
+    def runs_code(self) -> bool:
+        return self.kind in _KINDS_WITH_A_COMMAND
+
+    @field_validator("run")
+    @classmethod
+    def _check_run(cls, command: str | None, info: ValidationInfo) -> str | None:
+        kind = info.data.get("kind")
+        if kind and command and kind not in _KINDS_WITH_A_COMMAND:
+            raise ValueError(f"'with: {kind}' runs no command, so it takes no 'run'.")
+        if kind in ("regenerate", "driver") and not command:
+            raise ValueError(f"'with: {kind}' needs 'run', the command.")
+        if kind == "driver" and command and "%A" not in command:
+            raise ValueError("A driver's command must name %A, the file that it leaves its result in.")
+        return command
+
+
 class PullRequestSettings(Section):
     title: str | None = None
     """Default: `Sync BRANCH from UPSTREAM`."""
@@ -105,6 +133,8 @@ class SyncRule(Section):
     """For `replay`: the folder to import into."""
     replace: Annotated[tuple[Replacement, ...], BeforeValidator(listed)] = ()
     """For `replay`: text to change in upstream's files, in this order."""
+    resolve: Annotated[tuple[ResolveRule, ...], BeforeValidator(listed)] = ()
+    """Rules for files that conflict, tried in this order."""
     pull_request: PullRequestSettings = Field(default_factory=PullRequestSettings)
 
     def names_branch(self, branch: str) -> bool:
@@ -143,6 +173,13 @@ class SyncRule(Section):
             other = " To leave paths alone under any strategy, use 'keep'." * (info.field_name == "exclude")
             raise ValueError(f"'{info.field_name}' needs 'strategy: replay', not '{strategy}'.{other}")
         return value
+
+    @field_validator("resolve")
+    @classmethod
+    def _check_merges(cls, rules: tuple[ResolveRule, ...], info: ValidationInfo) -> tuple[ResolveRule, ...]:
+        if rules and (strategy := info.data.get("strategy")) in ("fast-forward", "reset"):
+            raise ValueError(f"'resolve' is for strategies that merge, and '{strategy}' does not.")
+        return rules
 
     @field_validator("into")
     @classmethod
