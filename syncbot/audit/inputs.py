@@ -8,7 +8,7 @@ from syncbot.config.schema import CONFIG_PATH
 from syncbot.config.syncs import SyncRule
 from syncbot.git.merge import Merger, Sides
 from syncbot.git.repository import EMPTY_TREE, encode
-from syncbot.git.trees import SUBMODULE, Change, Node, Trees
+from syncbot.git.trees import SUBMODULE, Node, PathChange, Trees
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.sync import Leg
 
@@ -54,7 +54,7 @@ class AuditInputs:
         command = ("rev-list", "--first-parent", "--reverse", self.leg.reached, "--not", *self.leg.held)
         return list(map(CommitId, self.trees.objects.repository.text(*command).split()))
 
-    def upstreams_changes(self, paths: Sequence[str] | None = None) -> Iterator[tuple[CommitId, Change]]:
+    def upstreams_changes(self, paths: Sequence[str] | None = None) -> Iterator[tuple[CommitId, PathChange]]:
         """What each step does to these of the fork's paths, or to all."""
         wanted = None if paths is None else [path.removeprefix(self.prefix) for path in paths]
         old = self._old
@@ -63,7 +63,7 @@ class AuditInputs:
             if wanted is None:
                 changes = self.trees.diff(old, new)
             else:
-                changes = (Change(path, self.trees.file(old, path), self.trees.file(new, path)) for path in wanted)
+                changes = (PathChange(path, self.trees.file(old, path), self.trees.file(new, path)) for path in wanted)
             yield from ((step, self._as_taken(change)) for change in changes if change.old != change.new)
             old = new
 
@@ -76,8 +76,8 @@ class AuditInputs:
             return EMPTY_TREE
         return self._tree(leg.held[0]) if leg.replaces_held else self.merger.common_tree(leg.reached, *leg.held)
 
-    def _as_taken(self, change: Change) -> Change:
-        return Change(
+    def _as_taken(self, change: PathChange) -> PathChange:
+        return PathChange(
             self.prefix + change.path, *(self._import(change.path, node) for node in (change.old, change.new))
         )
 

@@ -26,7 +26,7 @@ class Node(NamedTuple):
         return self.mode.startswith("100")
 
 
-class Change(NamedTuple):
+class PathChange(NamedTuple):
     path: str
     old: Node | None
     new: Node | None
@@ -94,12 +94,12 @@ class Trees:
         """The names in one folder that are not the same in the other."""
         return [] if old == new else sorted({name for name, _ in self.read(old).items() ^ self.read(new).items()})
 
-    def diff(self, old: TreeId, new: TreeId, prefix: str = "") -> Iterator[Change]:
+    def diff(self, old: TreeId, new: TreeId, prefix: str = "") -> Iterator[PathChange]:
         """The files that differ, at any depth, with no search for renames."""
         for name in self.differing(old, new):
             before, after = self.read(old).get(name), self.read(new).get(name)
             if leaf(before) != leaf(after):
-                yield Change(prefix + name, leaf(before), leaf(after))
+                yield PathChange(prefix + name, leaf(before), leaf(after))
             yield from self.diff(subtree(before), subtree(after), f"{prefix}{name}/")
 
     def edit(self, tree: TreeId, edits: Mapping[str, Node | None]) -> TreeId:

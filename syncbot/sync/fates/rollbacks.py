@@ -1,6 +1,6 @@
 """Patches that upstream took, and takes out again in the steps that are about to land."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -10,9 +10,11 @@ from syncbot.model.history import CommitId, TreeId
 from syncbot.model.sync import Fate
 from syncbot.sync import lines
 from syncbot.sync.context import SyncContext
+from syncbot.sync.fates.ownership import OwnedLine
 from syncbot.sync.fates.tracker import PatchRecord
 from syncbot.sync.fates.trail import Landmarks, Trails
 from syncbot.sync.fates.transitions import ParentDiff
+from syncbot.sync.fates.twins import Twins
 from syncbot.sync.lines import LineHunk
 
 _LINES_THAT_MARK_A_NEW_FILE = 6
@@ -42,6 +44,7 @@ class Rollbacks:
     def __init__(self, context: SyncContext, base: TreeId, steps: Sequence[CommitId], result: TreeId) -> None:
         self._context = context
         self._trees = context.trees
+        self._twins = Twins(context)
         self._trails = Trails(context)
         self._base, self._steps, self._result = base, steps, result
 
@@ -53,14 +56,19 @@ class Rollbacks:
 
     def _taken_hunks(self, record: PatchRecord) -> Iterator[_Taken]:
         """As they differed from upstream when it took them, which a later patch or a person may have changed."""
-        taken: dict[tuple[ParentDiff, str], set[tuple[bytes, int]]] = defaultdict(set)
+        taken: dict[tuple[ParentDiff, str], list[OwnedLine]] = defaultdict(list)
         for line, ending in record.endings.items():
             for diff in ending.transition.diffs if ending.fate is Fate.UPSTREAMED else ():
-                taken[diff, line.path].add((line.text, line.sign))
-        for (diff, path), own in taken.items():
+                taken[diff, line.path].append(line)
+        for (diff, path), owned in taken.items():
             forks, _, upstreams, _ = diff.files(self._trees, path)
-            for hunk in self._context.lines.hunks(upstreams, forks):
-                if not own.isdisjoint(lines.signed(hunk.net)):
+            own = {(line.text, line.sign) for line in owned}
+            hunks = [hunk for hunk in self._context.lines.hunks(upstreams, forks) if own & lines.signed(hunk.net)]
+            texts = Counter(tuple(hunk.added) for hunk in hunks)
+            for hunk in hunks:
+                # Another patch may have added the same lines elsewhere in the file.
+                has_twin = hunk.added and texts[tuple(hunk.added)] > 1
+                if not has_twin or any(self._twins.above(line) & hunk.neighbours for line in owned):
                     yield _Taken(hunk, path)
 
     def _follow(self, taken: _Taken) -> Rollback | None:

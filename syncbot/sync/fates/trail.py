@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from syncbot.git.trees import Change, Node
+from syncbot.git.trees import Node, PathChange
 from syncbot.model.history import CommitId
 from syncbot.sync.context import SyncContext
 from syncbot.sync.lines import Bag
@@ -51,11 +51,11 @@ class Trails:
         file = self._context.lines.bag(node)
         return 2 * sum(text in file for text in landmarks) > len(landmarks)
 
-    def changes_in(self, step: CommitId) -> Iterator[Change]:
+    def changes_in(self, step: CommitId) -> Iterator[PathChange]:
         context = self._context
         return context.trees.diff(context.theirs(context.objects.commit(step).parent), context.theirs(step))
 
-    def _new_home(self, landmarks: Landmarks, step: CommitId, old: Node | None, new: Node | None) -> Change | None:
+    def _new_home(self, landmarks: Landmarks, step: CommitId, old: Node | None, new: Node | None) -> PathChange | None:
         is_touched = not landmarks.isdisjoint(self._context.lines.change(old, new))
         if not is_touched or not self.is_home(landmarks, old) or self.is_home(landmarks, new):
             return None
@@ -64,5 +64,5 @@ class Trails:
                 return change
         return None
 
-    def _lines_changed_in(self, step: CommitId) -> dict[Change, Bag]:
+    def _lines_changed_in(self, step: CommitId) -> dict[PathChange, Bag]:
         return {change: self._context.lines.change(change.old, change.new) for change in self.changes_in(step)}

@@ -22,7 +22,11 @@ class Twins:
             return False
         _, after, _, theirs = diff.files(self._context.trees, path)
         now = self._new_neighbours(theirs, after).get(line.text, set())
-        return not now.isdisjoint(self._written(line.patch, line.origin.path).get(line.origin.text, ()))
+        return not now.isdisjoint(self.above(line))
+
+    def above(self, line: OwnedLine) -> set[bytes]:
+        """The line under which the patch added this one, or several if it added the text more than once."""
+        return self._written(line.patch, line.origin.path).get(line.origin.text, set())
 
     def _find_written(self, patch: CommitId, path: str) -> dict[bytes, set[bytes]]:
         context = self._context

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from syncbot.git.merge import Sides
 from syncbot.git.objects import Commit
-from syncbot.git.trees import Change
+from syncbot.git.trees import PathChange
 from syncbot.model.history import CommitId, TreeId
 from syncbot.sync import lines
 from syncbot.sync.context import SyncContext
@@ -97,13 +97,13 @@ class Recogniser:
         upstream, seen = self._context.upstream, self._last_seen
         return upstream.steps(position, seen if seen and not upstream.is_current(seen) else None)
 
-    def _each_change(self, suspect: _Suspect) -> Iterator[list[Change]]:
+    def _each_change(self, suspect: _Suspect) -> Iterator[list[PathChange]]:
         position = suspect.position
         for commit in suspect.steps:
             yield self._changes(position.held, commit)
             position = Position((commit,))
 
-    def _list_changes(self, held: tuple[CommitId, ...], commit: CommitId) -> list[Change]:
+    def _list_changes(self, held: tuple[CommitId, ...], commit: CommitId) -> list[PathChange]:
         return list(self._trees.diff(self._context.base(Position(held), commit), self._context.theirs(commit)))
 
     def _remade(self, suspect: _Suspect, guesses: Sequence[Guess]) -> int:
@@ -144,15 +144,17 @@ class Recogniser:
             was, now = self._trees.file(suspect.before, path), self._trees.file(suspect.after, path)
             if now == new or (path not in conflicted and now and self._trees.file(merged.tree, path) == now):
                 has_evidence |= now != was
-            elif path in conflicted and self._is_same_edit(Change(path, was, now), change):
+            elif path in conflicted and self._is_same_edit(PathChange(path, was, now), change):
                 has_evidence = True
             elif not (path in conflicted and may_override and was != old):
                 made = [self._words.change(start, now) for start in (was, old)]
                 if now == old or not _covers(made, self._words.change(old, new), removed):
                     return False
-        return has_evidence
+        # A patch may resemble steps that the fork had in full already, and then it brought none of them.
+        again = self._context.merger.merge(Sides(base, suspect.before, theirs))
+        return has_evidence and again.tree != suspect.before
 
-    def _is_same_edit(self, ours: Change, theirs: Change) -> bool:
+    def _is_same_edit(self, ours: PathChange, theirs: PathChange) -> bool:
         """The same words changed in the same lines, or upstream's lines added beside the fork's."""
         mine, upstreams = (self._context.lines.change(each.old, each.new) for each in (ours, theirs))
         if mine and mine == {line: count for line, count in upstreams.items() if count > 0}:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from syncbot.git.trees import Change, Node, Trees
+from syncbot.git.trees import Node, PathChange, Trees
 from syncbot.model.history import TreeId
 from syncbot.sync import lines
 from syncbot.sync.lines import Bag, LineReader
@@ -63,14 +63,14 @@ class Comparison:
     def __init__(self, words: WordDiff, before: TreeId, after: TreeId) -> None:
         self._words = words
         self._before = before
-        self._touched: Mapping[str, Change] = {change.path: change for change in words.trees.diff(before, after)}
+        self._touched: Mapping[str, PathChange] = {change.path: change for change in words.trees.diff(before, after)}
         self._rest: dict[str, Bag] = {}
         self._first_seen: dict[str, Node | None] = {}
         self._missed: set[str] = set()
         self._distance = 0
         self._explained = 0
 
-    def guesses(self, steps: Iterable[Sequence[Change]]) -> Iterator[Guess]:
+    def guesses(self, steps: Iterable[Sequence[PathChange]]) -> Iterator[Guess]:
         """It gives up early on an ordinary patch, so that many patches and many steps do not multiply."""
         best, signs, misses_left = 0, 0, _MISSES_AT_FIRST
         for number, changes in enumerate(steps if self._touched else (), 1):
@@ -90,7 +90,7 @@ class Comparison:
     def _size(self) -> int:
         return sum(sum(map(abs, self._words.change(old, new).values())) for _, old, new in self._touched.values())
 
-    def _take(self, change: Change) -> bool:
+    def _take(self, change: PathChange) -> bool:
         """Count one file of a step. True if the fork's change has some of it."""
         path, old, new = change
         if path not in self._touched:

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from syncbot.git.merge import Sides
-from syncbot.git.trees import Change, Node
+from syncbot.git.trees import Node, PathChange
 from syncbot.model.history import TreeId
 from syncbot.sync.context import SyncContext
 from syncbot.sync.lines import is_blank
@@ -79,7 +79,7 @@ def follow(context: SyncContext, sides: Sides, conflicted: Collection[str]) -> S
 class _Search:
     """Looks for hunks in the files that upstream changed. Each file is read once, however many hunks there are."""
 
-    def __init__(self, context: SyncContext, changes: Mapping[str, Change], hunks: Sequence[ForkHunk]) -> None:
+    def __init__(self, context: SyncContext, changes: Mapping[str, PathChange], hunks: Sequence[ForkHunk]) -> None:
         self._context = context
         self._changes = changes
         self._keys = {hunk.file[_key_line(hunk)] for hunk in hunks}
