@@ -52,16 +52,63 @@ def test_a_captured_model_can_be_read_and_cloned():
     assert nnx.jit(lambda x: model.w * nnx.clone(model)(x))(1.0) == 4
 
 
-def test_a_captured_object_cannot_be_returned_stored_or_passed_on():
-    model, inner = Counter(), nnx.jit(lambda m: m.w[...])
-    inner(model)
+def test_a_captured_object_cannot_be_returned_or_stored():
+    model = Counter()
     with pytest.raises(ValueError, match="Param at result was captured"):
         nnx.jit(lambda: model.w)()
     with pytest.raises(ValueError, match=r"Counter at args\[0\]\.child was captured"):
         nnx.jit(lambda m: setattr(m, "child", model))(Box())
-    for transformed in (inner, nnx.grad(inner)):
-        with pytest.raises(ValueError, match=r"Counter at args\[0\] is from another trace level"):
-            nnx.jit(lambda transformed=transformed: transformed(model))()
+
+
+class Stack(nnx.Module):
+    def __init__(self):
+        self.w, self.log = param([2, 3]), []
+
+    @nnx.jit
+    def jitted(self, x):
+        return x * self.w[...].prod()
+
+    def scanned(self, x):
+        return nnx.scan(lambda x, model: x * model.w, out_axes=nnx.Carry)(x, self)
+
+
+OUTSIDE = {
+    "jax.jit": lambda f: jax.jit(f)(1.0),
+    "jax.grad": lambda f: jax.grad(f)(1.0),
+    "jax.vmap": lambda f: jax.vmap(f)(jnp.ones(1))[0],
+    "jax.lax.scan": lambda f: jax.lax.scan(lambda x, _: (f(x), None), 1.0, length=1)[0],
+    "jax.export": lambda f: jax.export.export(jax.jit(f))(1.0).call(1.0),
+    "jit": lambda f: nnx.jit(lambda x: f(x))(1.0),
+}
+
+
+@pytest.mark.parametrize("run", OUTSIDE.values(), ids=OUTSIDE)
+def test_a_captured_model_can_be_passed_to_a_transform_that_only_reads_it(run):
+    model = Stack()
+    before = model.w[...]
+    with jax.checking_leaks():
+        assert run(model.jitted) == run(model.scanned) == 6
+    assert model.w[...] is before
+
+
+@pytest.mark.parametrize("write", [*WRITES.values(), lambda m: m.log.append(1)], ids=[*WRITES, "plain list"])
+def test_a_write_by_the_inner_transform_is_refused_even_once_it_is_compiled(write):
+    def new():
+        return Box(w=param(1), items=nnx.List([2]), log=[], rngs=nnx.Rngs(0))
+
+    model, inner = new(), nnx.jit(lambda m: (write(m), None)[1])
+    inner(new())
+    before = repr(model)
+    with pytest.raises(nnx.TraceContextError, match=r"Cannot change args\[0\].* is from another trace level"):
+        jax.vmap(lambda x: (inner(model), x)[1])(jnp.ones(2))
+    assert repr(model) == before
+
+
+def test_merge_under_plain_grad_names_the_cure():
+    graphdef, params, rest = nnx.split(Counter(), nnx.Param, ...)
+    with pytest.raises(nnx.TraceContextError, match="copy=True"):
+        jax.grad(lambda params, rest: nnx.merge(graphdef, params, rest)(3.0))(params, rest)
+    assert jax.grad(lambda params, rest: nnx.merge(graphdef, params, rest, copy=True)(3.0))(params, rest).w == 3
 
 
 def test_an_error_in_the_function_leaves_the_model_as_it_was():

@@ -15,6 +15,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 Tracer = jax.core.Tracer
 trace_state: Callable[[], object] = jax.extend.core.get_opaque_trace_state  # `jax.core` lost it in 0.11.
 
+# JAX gives these no types.
+named_sharding: Callable[..., Any] = jax.NamedSharding
+partition_spec: Callable[..., Any] = jax.P
+reshard: Callable[..., Any] = jax.sharding.reshard
+with_sharding_constraint: Callable[..., Any] = jax.lax.with_sharding_constraint
+user_context: Callable[[Any], Any] = jax.make_user_context
+
 # A tracer passes `isinstance(x, jax.Array)`, but its class fails `issubclass`.
 ARRAY_TYPES = (jax.Array, Tracer, np.ndarray, jax.ShapeDtypeStruct)
 
@@ -26,6 +33,9 @@ def is_key(array: Any) -> bool:
 
 def overwrite(array: jax.Array, value: Any) -> jax.Array:
     """`array.at[...].set(value)`, whose scatter with no index crashes 0.11's CPU compiler under `shard_map`."""
+    if (sharding := jax.typeof(array).sharding).mesh.explicit_axes:
+        # The type of an array then includes its sharding, which a write must keep as it keeps the dtype.
+        return jnp.broadcast_to(jnp.asarray(value, array.dtype), array.shape, out_sharding=sharding)
     return array[None].at[0].set(value)[0]
 
 

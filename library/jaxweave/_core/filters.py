@@ -10,6 +10,7 @@ import typing
 from collections.abc import Callable, Iterable, Sequence
 from types import EllipsisType
 
+from jaxweave._core.foreign import check_filter
 from jaxweave._core.paths import Key, Path, spell
 
 Predicate = Callable[[Path, typing.Any], bool]
@@ -104,6 +105,7 @@ def to_predicate(filter: Filter) -> Predicate:
         return Nothing()
     if isinstance(filter, str):
         return WithTag(filter)
+    check_filter(filter)
     if isinstance(filter, type):
         return OfType(filter)
     if isinstance(filter, list | tuple):

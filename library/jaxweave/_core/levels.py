@@ -39,5 +39,5 @@ def check_writable(target: Reference, what: str | Callable[[], str]) -> None:
         raise TraceContextError(
             f"Cannot set {what if isinstance(what, str) else what()}: the {type(target).__name__} is from another "
             "trace level, so the write would be lost. Pass the object to the jaxweave transform as an argument "
-            "instead of closing over it."
+            "instead of closing over it. If `merge` took it from a State, use merge(..., copy=True)."
         )

@@ -1,7 +1,12 @@
 """Python's operators for Variable: each one acts on the value."""
 
+import dis
+import functools
+import itertools
 import math
 import operator
+import sys
+import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -23,6 +28,26 @@ def _binary(apply: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return lambda self, other: apply(self.get_value(), unwrap(other))
 
 
+def _assigns_to_name(frame: types.FrameType) -> bool:
+    """Whether the running statement is `y += x`, as opposed to `a.b += x` or `a[i] += x`.
+
+    The first reads as arithmetic on an array, and the others name the place where a Variable is kept. Python calls the
+    same method for all, so only the caller's code tells them apart.
+    """
+    return frame.f_lasti in _name_assignments(frame.f_code)
+
+
+@functools.lru_cache(maxsize=256)
+def _name_assignments(code: types.CodeType) -> frozenset[int]:
+    """The offsets of operators that no SWAP follows. It takes one to bring `a` back to the top of the stack."""
+    return frozenset(
+        offset
+        for this, following in itertools.pairwise(dis.get_instructions(code))
+        if this.opname == "BINARY_OP" and following.opname != "SWAP"
+        for offset in range(this.offset, following.offset)
+    )
+
+
 def _family(apply: Callable[[Any, Any], Any]) -> tuple[Callable[[Any, Any], Any], ...]:
     """The forward, reflected and in-place forms of one operator."""
 
@@ -30,7 +55,19 @@ def _family(apply: Callable[[Any, Any], Any]) -> tuple[Callable[[Any, Any], Any]
         return apply(other, self.get_value())
 
     def in_place(self: Any, other: Any) -> Any:
-        self.set_value(apply(self.get_value(), unwrap(other)))
+        if _assigns_to_name(sys._getframe(1)):
+            raise TypeError(
+                f"An operator such as += on a bare name would overwrite the {type(self).__name__} that it stands for. "
+                "For a new array, write `y = y + x`. To change the Variable, write `y[...] += x`."
+            )
+        old = self.get_value()
+        new = apply(old, unwrap(other))
+        if hasattr(old, "shape") and np.shape(new) != old.shape:
+            raise ValueError(
+                f"An operator such as += cannot change the shape of a {type(self).__name__} from {old.shape} to "
+                f"{np.shape(new)}. To do that on purpose, use set_value."
+            )
+        self.set_value(new)
         return self
 
     return _binary(apply), reflected, in_place

@@ -11,6 +11,7 @@ import jax
 from jaxweave._core.compat import ARRAY_TYPES
 from jaxweave._core.copying import rebind_closures
 from jaxweave._core.display import Displayed, Parts
+from jaxweave._core.foreign import REF_ADVICE
 from jaxweave._core.levels import Reference, check_writable
 from jaxweave._core.marks import MARKS, Marked
 from jaxweave._core.paths import Key, sorted_slots
@@ -84,6 +85,8 @@ def attributes(node: Pytree) -> dict[Key, Any]:
 def assign(node: Pytree, key: Key, value: Any) -> None:
     """Stores an attribute, or an item of a List or Dict, and takes note of a `data` or `static` around it."""
     check_writable(node, repr(key))
+    if isinstance(value.value if isinstance(value, Marked) else value, jax.Ref):
+        raise TypeError(f"{type(node).__name__}.{key} cannot be a jax Ref. {REF_ADVICE}")
     if isinstance(value, Marked):
         has_data = is_data(value.value)
         if has_data and not value.is_data:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, Self
 
@@ -9,7 +10,9 @@ import jax
 
 from jaxweave._core.display import Displayed, Parts
 from jaxweave._core.filters import Filter, Item, partition
+from jaxweave._core.foreign import from_flax
 from jaxweave._core.paths import Key, Path, as_index, rank, sorted_slots, spell
+from jaxweave._core.shapes import check_shape
 from jaxweave._core.variable import Variable, raw
 from jaxweave.errors import StructureError
 
@@ -178,7 +181,7 @@ def from_flat_state(flat_state: Mapping[Path, Any] | Iterable[Item], *, cls: typ
 
 def to_pure_dict(state: Mapping[Key, Any], extract_fn: Callable[[Any], Any] | None = None) -> dict[Key, Any]:
     """A nested dict of bare values, as checkpoint libraries want it. Hooks are not applied."""
-    extract = extract_fn or raw
+    extract = extract_fn or (lambda leaf: raw(from_flax(leaf)))
     pure: dict[Key, Any] = _stored(nest((path, extract(leaf)) for path, leaf in to_flat_state(state)))
     return pure
 
@@ -186,7 +189,10 @@ def to_pure_dict(state: Mapping[Key, Any], extract_fn: Callable[[Any], Any] | No
 def replace_by_pure_dict(
     state: State, pure_dict: Mapping[Key, Any], replace_fn: Callable[[Any, Any], Any] | None = None
 ) -> None:
-    """Puts the values of `pure_dict` into `state`, in new Variables: the model it came from is not changed."""
+    """Puts the values of `pure_dict` into `state`, in new Variables: the model it came from is not changed.
+
+    An array of another shape is an error, unless `replace_fn(old, value)` is given to make the new leaves.
+    """
     writes = []
     pending: list[tuple[Path, Any, Mapping[Key, Any]]] = [((), state, pure_dict)]
     while pending:
@@ -196,7 +202,8 @@ def replace_by_pure_dict(
             if key not in branch:
                 raise StructureError(f"{spell((*path, given))} is in the dict but not in the state.")
             if not isinstance(branch[key], Mapping):
-                writes.append((branch, key, (replace_fn or _replaced)(branch[key], value)))
+                replace = replace_fn or functools.partial(_replaced, (*path, key))
+                writes.append((branch, key, replace(branch[key], value)))
             elif isinstance(value, Mapping):
                 pending.append(((*path, key), branch[key], value))
             else:
@@ -205,7 +212,10 @@ def replace_by_pure_dict(
         branch[key] = value
 
 
-def _replaced(leaf: Any, value: Any) -> Any:
+def _replaced(path: Path, leaf: Any, value: Any) -> Any:
+    value = from_flax(value)
+    if not isinstance(value, jax.sharding.Sharding | jax.P | None):  # These describe an array, and cannot pass for one.
+        check_shape(raw(leaf), raw(value), functools.partial(spell, path))
     return leaf.replace(value) if isinstance(leaf, Variable) else value
 
 

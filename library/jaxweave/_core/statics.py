@@ -15,6 +15,7 @@ import jax
 import numpy as np
 
 from jaxweave._core.compat import Tracer
+from jaxweave._core.foreign import is_flax_state
 from jaxweave._core.levels import Reference
 
 ATOMS = frozenset({type(None), bool, int, str, bytes, range, types.EllipsisType})
@@ -106,6 +107,10 @@ class _Reader:
             return value
         if isinstance(value, Reference):
             raise hides(value)
+        if isinstance(value, jax.Ref):
+            raise NotStaticError("a jax Ref is state, which copies would share. Keep its array in a Variable")
+        if is_flax_state(cls):
+            raise NotStaticError(f"this {cls.__name__} is flax's, so its weights would never be trained")
         if isinstance(value, jax.Array | Tracer):
             return Same(value)
         if cls is types.MethodType:

@@ -14,8 +14,10 @@ import numpy as np
 
 from jaxweave._core.compat import overwrite
 from jaxweave._core.display import Displayed, Parts
+from jaxweave._core.foreign import check_value
 from jaxweave._core.levels import Reference, check_writable, current_level, set_level
 from jaxweave._core.operators import Operators, unwrap
+from jaxweave._core.placement import place, sharding_key
 from jaxweave._core.statics import Static
 
 A = TypeVar("A")
@@ -25,6 +27,7 @@ V = TypeVar("V", bound="Variable[Any]")
 Metadata = tuple[tuple[str, Any], ...]
 MISSING: Any = object()
 _VALUE_HOOKS = ("on_create_value", "on_get_value", "on_set_value")
+_ACCESSORS = ("get_value", "set_value", "__getitem__", "__setitem__", "value")
 # The entry that turns the value hooks off. They stay in the metadata, so a gradient has its parameter's treedef.
 _UNHOOKED = ("value_hooks", False)
 
@@ -53,6 +56,8 @@ class Variable(Operators, Reference, Displayed, Generic[A]):
     Keyword arguments become metadata, which is static and readable as attributes. Hooks are metadata, or methods of a
     subclass: `on_create_value`, `on_get_value` and `on_set_value` take the Variable and a value and return a value;
     `on_add_axis` and `on_remove_axis` take the Variable, an axis and its name.
+
+    Under a mesh, `out_sharding=(None, "model")` shards the array.
     """
 
     __slots__ = ("_metadata", "_value")
@@ -63,18 +68,26 @@ class Variable(Operators, Reference, Displayed, Generic[A]):
         if isinstance(value, VariableMetadata):
             metadata = {**value.metadata, **metadata}
             value = value.raw_value
+        check_value(self, value)
         store_metadata(self, tuple(sorted(metadata.items())))
         store_value(self, unwrap(value))
-        store_value(self, self.create_value(self._value))
+        created = self.create_value(self._value)
+        store_value(self, place(created, metadata) if metadata else created)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
+        if any(vars(base).get("__slots__") for base in cls.__mro__ if base not in Variable.__mro__):
+            raise TypeError(f"{cls.__name__} has __slots__, which no copy would keep. Use metadata instead.")
+        for name in _overridden_accessors(cls):
+            setattr(cls, name, _unless_unhooked(getattr(cls, name), getattr(Variable, name)))
         _register(cls)
 
     @classmethod
     def from_metadata(cls, value: A, attributes: Mapping[str, Any]) -> Self:
         """Makes a Variable without running `__init__` or any hook."""
-        return new_variable(cls, value, tuple(sorted(attributes.items())), current_level())
+        variable = new_variable(cls, value, tuple(sorted(attributes.items())), current_level())
+        check_value(variable, value)
+        return variable
 
     def _hook(self, name: str) -> Callable[..., Any] | None:
         hook: Callable[..., Any] | None = dict(self._metadata).get(name) or getattr(type(self), name, None)
@@ -82,7 +95,7 @@ class Variable(Operators, Reference, Displayed, Generic[A]):
 
     def _through(self, name: str, value: Any) -> Any:
         hook = self._hook(name)
-        return value if hook is None or self.get_metadata(_UNHOOKED[0], True) is False else hook(self, value)
+        return value if hook is None or _is_unhooked(self) else hook(self, value)
 
     def create_value(self, value: A) -> Any:
         return self._through("on_create_value", value)
@@ -93,6 +106,7 @@ class Variable(Operators, Reference, Displayed, Generic[A]):
 
     def set_value(self, value: Any, *, index: Any = MISSING) -> None:
         """Replaces the value, or with an `index` writes into it as NumPy would, keeping its shape and dtype."""
+        check_value(self, value)
         value = self._through("on_set_value", unwrap(value))
         self.set_raw_value(value if index is MISSING else _written(self._value, unwrap(index), value))
 
@@ -101,6 +115,7 @@ class Variable(Operators, Reference, Displayed, Generic[A]):
 
     def set_raw_value(self, value: A) -> None:
         check_writable(self, "the value")
+        check_value(self, value)
         store_value(self, value)
 
     @property
@@ -124,6 +139,7 @@ class Variable(Operators, Reference, Displayed, Generic[A]):
         metadata = dict(self._metadata)
         if name is None:
             return metadata
+        name = _stored_name(name, metadata)
         return metadata[name] if default is MISSING else metadata.get(name, default)
 
     def set_metadata(self, *args: Any, **entries: Any) -> None:
@@ -141,11 +157,12 @@ class Variable(Operators, Reference, Displayed, Generic[A]):
         store_metadata(self, tuple(sorted(metadata.items())))
 
     def has_metadata(self, name: str) -> bool:
-        return name in self.get_metadata()
+        metadata = self.get_metadata()
+        return _stored_name(name, metadata) in metadata
 
     def del_metadata(self, name: str) -> None:
         metadata = self.get_metadata()
-        del metadata[name]
+        del metadata[_stored_name(name, metadata)]
         self.set_metadata(metadata)
 
     def add_axis(self, axis_index: int, axis_name: Any) -> None:
@@ -158,6 +175,7 @@ class Variable(Operators, Reference, Displayed, Generic[A]):
 
     def replace(self, value: Any = MISSING, **updates: Any) -> Self:
         """A new Variable like this one, with another value or more metadata."""
+        check_no_attributes(self)
         return self.from_metadata(self._value if value is MISSING else unwrap(value), self.get_metadata() | updates)
 
     copy = replace
@@ -173,6 +191,8 @@ class Variable(Operators, Reference, Displayed, Generic[A]):
 
     def __getattr__(self, name: str) -> Any:
         # Private names stay here, or NumPy and `copy` would take the array's protocols for the Variable's.
+        if name == "sharding" and isinstance(actual := getattr(self._value, name, None), jax.NamedSharding):
+            return actual  # As metadata, the word only asks for a sharding.
         if not name.startswith("_"):
             found = self.get_metadata(name, None) if self.has_metadata(name) else getattr(self.value, name, MISSING)
             if found is not MISSING:
@@ -185,6 +205,7 @@ class Variable(Operators, Reference, Displayed, Generic[A]):
         object.__setattr__(self, name, value)
 
     def __getstate__(self) -> tuple[A, Metadata]:
+        check_no_attributes(self)
         return self._value, self._metadata
 
     def __setstate__(self, state: tuple[A, Metadata]) -> None:
@@ -208,8 +229,46 @@ def new_variable(cls: type[V], value: Any, metadata: Metadata, level: object) ->
     return variable
 
 
+def _stored_name(name: str, metadata: Mapping[str, Any]) -> str:
+    """`out_sharding` is found whichever of its names it was given by."""
+    return sharding_key(metadata) if name in ("out_sharding", "sharding_names") and name not in metadata else name
+
+
+def check_no_attributes(variable: Variable[Any]) -> None:
+    """Refuses what was stored past `__setattr__`, since a copy has only the value and the metadata."""
+    cls = type(variable)
+    for name in vars(variable) if cls.__dictoffset__ else ():
+        if not isinstance(getattr(cls, name, None), functools.cached_property):
+            raise TypeError(
+                f"This {cls.__name__} has the instance attribute {name!r}, which a transform or a copy would lose. "
+                f"Make it metadata: pass {name}=... to Variable.__init__, and define no class attribute of that name."
+            )
+
+
+def _overridden_accessors(cls: type) -> list[str]:
+    return [name for name in _ACCESSORS if getattr(cls, name) is not getattr(Variable, name)]
+
+
+def _unless_unhooked(override: Any, plain: Any) -> Any:
+    """A subclass's way to read or write is a hook in all but name, so a gradient goes without it too."""
+    if isinstance(override, property):
+        setter = override.fset and _unless_unhooked(override.fset, plain.fset)
+        return property(_unless_unhooked(override.fget, plain.fget), setter)
+
+    @functools.wraps(override)
+    def accessor(self: Variable[Any], /, *args: Any, **kwargs: Any) -> Any:
+        return (plain if _is_unhooked(self) else override)(self, *args, **kwargs)
+
+    return accessor
+
+
+def _is_unhooked(variable: Variable[Any]) -> bool:
+    return dict(variable._metadata).get(_UNHOOKED[0]) is False
+
+
 def _has_value_hooks(cls: type, metadata: Metadata) -> bool:
-    return any(hasattr(cls, name) or name in dict(metadata) for name in _VALUE_HOOKS)
+    hooks = (hasattr(cls, name) or name in dict(metadata) for name in _VALUE_HOOKS)
+    return any(hooks) or bool(_overridden_accessors(cls))
 
 
 def unhook(variable: Variable[Any]) -> None:
@@ -252,9 +311,11 @@ def _written(old: Any, index: Any, value: Any) -> Any:
 
 def _register(cls: type[Variable[Any]]) -> None:
     key = jax.tree_util.GetAttrKey("value")
-    class_has_hooks = _has_value_hooks(cls, ())
+    class_has_hooks, class_has_dict = _has_value_hooks(cls, ()), bool(cls.__dictoffset__)
 
     def flatten(variable: Variable[Any]) -> tuple[tuple[Any], Static | None]:
+        if class_has_dict and variable.__dict__:
+            check_no_attributes(variable)
         metadata = variable._metadata
         if not (metadata or class_has_hooks):
             return (variable._value,), None

@@ -1,74 +1,59 @@
 """Changes a graph in place. Each function checks everything first, so that an error leaves the graph as it was."""
 
 import functools
-import numbers
 from collections.abc import Collection, Mapping, MutableSequence
 from typing import Any
 
-import numpy as np
-
-from jaxweave._core.compat import ARRAY_TYPES
 from jaxweave._core.filters import Filter, partition
+from jaxweave._core.foreign import check_value
 from jaxweave._core.levels import Reference, check_writable
 from jaxweave._core.pytree import remove
+from jaxweave._core.shapes import check_shape
 from jaxweave._core.state import nest, one_or_all
-from jaxweave._core.variable import MISSING, Variable, raw
+from jaxweave._core.variable import MISSING, Variable, hooked, raw
 from jaxweave._graph.build import assemble
 from jaxweave._graph.callables import CAPTURED
 from jaxweave._graph.flatten import Graph, flatten
 from jaxweave._graph.kinds import FROZEN_PYTREE, OBJECT, PARTIAL, PYTREE, TUPLE, VARIABLE
-from jaxweave._graph.locate import locate
-from jaxweave.errors import StructureError
+from jaxweave._graph.locate import one_value_each
 
 
 def update(node: Any, state: Any, /, *states: Any) -> None:
-    """Writes the values of the states, and the metadata of their Variables, into `node`.
+    """Writes the values of the states into `node`. Their metadata is added to that of its Variables, whose hooks stay.
 
     A state may cover part of the graph. A path that the graph lacks, or an array of another shape, is an error.
     """
     graph = flatten(node)
-    write_leaves(graph, {ref: leaf for each in (state, *states) for ref, leaf in locate(graph.layout, each)})
+    write_leaves(graph, one_value_each(graph.layout, state, *states))
 
 
 def write_leaves(graph: Graph, leaves: Mapping[int, Any]) -> None:
     """Gives the leaves at these refs new values."""
     layout, pool = graph.layout, list(graph.pool)
-    for ref, leaf in leaves.items():
-        _check_shape(graph, ref, raw(leaf))
+    leaves = {ref: _checked(graph, ref, leaf) for ref, leaf in leaves.items()}
     arrays = {ref for ref in leaves if layout.nodes[ref].kind is not VARIABLE and raw(leaves[ref]) is not pool[ref]}
     holders = layout.holders(arrays, lambda node: node.kind.mutable)
     if layout.root in (*arrays, *holders) and not layout.nodes[layout.root].kind.mutable:
         raise TypeError(f"Cannot update a bare array in an immutable {type(graph.root).__name__}. Use merge instead.")
     _check_levels(graph, [*leaves, *holders])
-    # The new values are read before any is written, since a state may hold the graph's own Variables.
-    for ref, leaf in [(ref, leaf.replace() if isinstance(leaf, Variable) else leaf) for ref, leaf in leaves.items()]:
+    for ref, leaf in leaves.items():
         if layout.nodes[ref].kind is not VARIABLE:
             pool[ref] = raw(leaf)
-        elif isinstance(leaf, Variable):
-            pool[ref].copy_from(leaf)
-        else:
-            pool[ref].set_raw_value(leaf)
+            continue
+        pool[ref].set_raw_value(raw(leaf))
+        if isinstance(leaf, Variable) and leaf._metadata:
+            pool[ref].set_metadata(pool[ref].get_metadata() | dict(hooked(leaf._metadata)))
     for ref in holders:
         if not layout.nodes[ref].kind.mutable:
             pool[ref] = MISSING
     assemble(layout, pool, holders)
 
 
-def _check_shape(graph: Graph, ref: int, value: Any) -> None:
-    old = raw(graph.pool[ref])
-    if not isinstance(old, ARRAY_TYPES):
-        return
-    is_array = isinstance(value, (*ARRAY_TYPES, numbers.Number, np.generic)) and _is_text(value) <= _is_text(old)
-    if not is_array or np.shape(value) != old.shape:
-        given = f"shape {np.shape(value)}" if is_array else "text" if _is_text(value) else f"a {type(value).__name__}"
-        raise StructureError(
-            f"{graph.layout.describe(ref)} has shape {old.shape}, but the state has {given}. "
-            "To change a shape on purpose, use set_value or merge."
-        )
-
-
-def _is_text(value: Any) -> bool:
-    return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "SU"
+def _checked(graph: Graph, ref: int, leaf: Any) -> Any:
+    """A leaf to write. A Variable is copied, since it may be one of the graph's own and be written first."""
+    check_shape(raw(graph.pool[ref]), raw(leaf), functools.partial(graph.layout.describe, ref))
+    check_value(graph.pool[ref], raw(leaf))
+    return leaf.replace() if isinstance(leaf, Variable) else leaf
 
 
 def _check_levels(graph: Graph, refs: Collection[int]) -> None:

@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxweave._core.foreign import FLAX_ADVICE, is_flax_state
 from jaxweave._core.holdings import INERT
 from jaxweave._core.levels import Reference
 from jaxweave._core.marks import MARKS
 from jaxweave._core.paths import Key, sorted_slots
 from jaxweave._core.statics import Static, hides, pin
-from jaxweave._core.variable import raw
+from jaxweave._core.variable import check_no_attributes, raw
 from jaxweave._graph.callables import CAPTURED_BOX, Reach, captured_kind, is_rebuildable_callable, unpinned
 from jaxweave._graph.graphdef import GraphDef, new_graphdef, not_static
-from jaxweave._graph.kinds import ARRAY, OBJECT, STATIC, VALUE, VARIABLE, Branch, Kind, kind_of
+from jaxweave._graph.kinds import ARRAY, OBJECT, PYTREE, STATIC, VALUE, VARIABLE, Branch, Kind, kind_of
 from jaxweave._graph.layout import Layout, Node
 
 _ARRAY_NODE = Node(ARRAY, None, None, (), ())
@@ -58,7 +59,29 @@ def flatten(root: Any, *, arguments: bool = False, share: bool = True) -> Graph:
     walk.bind_callables(reach)
     graph = walk.finish()
     _check_statics(graph, reach)
+    _check_nodes(graph, walk.flax)
     return graph
+
+
+def _check_nodes(graph: Graph, flax: list[int]) -> None:
+    """Refuses objects that a copy of the graph would not do justice to."""
+    layout, pool = graph.layout, graph.pool
+    if flax:
+        raise TypeError(
+            f"The {type(pool[flax[0]]).__name__} at {layout.describe(flax[0])} is flax's, so jaxweave would take its "
+            f"weights for bare arrays and never train them. {FLAX_ADVICE}"
+        )
+    for ref in layout.variables:
+        check_no_attributes(pool[ref])
+    owners: dict[int, int] = {}
+    for ref in layout.dict_owners:
+        entries = vars(pool[ref]) if layout.nodes[ref].kind is OBJECT else pool[ref]
+        other = owners.setdefault(id(entries), ref)
+        if pool[other] is not pool[ref]:
+            raise ValueError(
+                f"{layout.describe(other)} and {layout.describe(ref)} share one dict as a Module's __dict__, which "
+                "would come apart in a copy. Share a Module, a Variable, or a dict that is an attribute of both."
+            )
 
 
 def _check_statics(graph: Graph, reach: Reach) -> None:
@@ -103,6 +126,7 @@ class _Walk:
         self.seen: dict[int, int] = {}
         self.callables: list[tuple[list[int], int]] = []
         self.boxes: dict[int, int] = {}
+        self.flax: list[int] = []
 
     def run(self, root: Any, loose: bool) -> None:
         nodes, objects, statics, seen = self.nodes, self.objects, self.statics, self.seen
@@ -113,7 +137,7 @@ class _Walk:
             slots, values, children, loose, marked = stack[-1]
             for slot in slots:
                 value = values[slot]
-                cls = type(value)
+                cls: type = type(value)
                 kind = kinds.get(cls) or kinds.setdefault(cls, STATIC if cls is GraphDef else kind_of(cls))
                 if kind is STATIC and not ((loose or marked) and _is_value(value, loose, slot in marked)):
                     if cls not in INERT and is_rebuildable_callable(value):
@@ -134,6 +158,8 @@ class _Walk:
                 elif not isinstance(kind, Branch):
                     nodes.append(_VALUE_NODE if loose or slot in marked else _ARRAY_NODE)
                 else:
+                    if kind is PYTREE and not loose and is_flax_state(cls):
+                        self.flax.append(len(nodes))
                     aux, keys, held = kind.read(value)
                     refs = [0] * len(keys)
                     nodes.append((kind, cls, None if aux is None else self.add_static(aux), keys, refs))

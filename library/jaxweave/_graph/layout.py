@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from jaxweave._core.paths import Key, Path, sorted_slots, spell
 from jaxweave._graph.callables import CAPTURED
-from jaxweave._graph.kinds import OBJECT, VARIABLE, Branch, Kind
+from jaxweave._graph.kinds import DICT, OBJECT, VARIABLE, Branch, Kind
 
 
 class Node(NamedTuple):
@@ -36,6 +36,7 @@ class Layout:
         self.root = 0 if nodes else ~0
         self.leaves = tuple(ref for ref, node in enumerate(nodes) if not isinstance(node.kind, Branch))
         self.variables = tuple(ref for ref in self.leaves if nodes[ref].kind is VARIABLE)
+        self.dict_owners = tuple(ref for ref, node in enumerate(nodes) if node.kind in (OBJECT, DICT))
         self.cache: dict[object, Any] = {}  # For what other modules derive from a Layout.
 
     def edges(self, ref: int) -> list[tuple[Key, int]]:

@@ -14,6 +14,7 @@ The function knows only types and keys, so it keeps no model alive and serves ev
 generated names alone: nothing of the user's is ever part of it.
 """
 
+import collections
 from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
 from operator import is_not
@@ -90,6 +91,8 @@ class _Writer:
             self.refuse(f"not {'array' if node.kind is ARRAY else 'value'}[type({name})]")
             return
         self.refuse(f"type({name}) is not {self.constant(node.cls, id(node.cls))}")
+        if node.kind is VARIABLE and node.cls.__dictoffset__:
+            self.refuse(f"{name}.__dict__")
         if node.kind is VARIABLE and node.aux is None:
             self.refuse(f"{name}._metadata")
         elif node.kind is VARIABLE:
@@ -114,6 +117,14 @@ class _Writer:
             _name(ref) if node.cls.__hash__ is object.__hash__ else f"id({_name(ref)})"
             for ref, node in enumerate(nodes)
             if node.kind.identity
+        ]
+        # Two Modules with one `__dict__` have the same children, so a child with one parent rules that out.
+        uses = collections.Counter(child for node in nodes for child in node.children)
+        alone = {ref for ref, count in uses.items() if count == 1 and ref >= 0 and nodes[ref].kind.identity}
+        distinct += [
+            f"id(n{ref}.__dict__)"
+            for ref, node in enumerate(nodes)
+            if node.kind is OBJECT and alone.isdisjoint(node.children)
         ]
         self.refuse(f"len(set(({_listed(distinct)}))) != {len(distinct)}")
         statics = range(min(self.bound), 0)

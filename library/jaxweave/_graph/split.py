@@ -11,6 +11,7 @@ import numpy as np
 from jaxweave._core.compat import ARRAY_TYPES, graph_mode
 from jaxweave._core.copying import copy_statics
 from jaxweave._core.filters import Filter, partition
+from jaxweave._core.foreign import check_value
 from jaxweave._core.state import State, nest, one_or_all
 from jaxweave._core.variable import MISSING, Variable, hooked, raw
 from jaxweave._graph.build import assemble, build, new_pool, put_leaves
@@ -73,6 +74,7 @@ def merge(graphdef: GraphDef[A], /, *states: Any, copy: bool = False) -> A:
                     pool[ref] = leaf.from_metadata(leaf._value, dict(metadata))  # It was computed from a gradient.
             else:
                 put_leaves(layout, pool, [(ref, leaf)])
+                check_value(pool[ref], leaf)
     if missing := [ref for ref in layout.leaves if pool[ref] is MISSING]:
         raise StructureError(
             f"The states lack {len(missing)} of {len(layout.leaves)} leaves, first {layout.describe(missing[0])}. "

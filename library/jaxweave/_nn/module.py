@@ -1,5 +1,6 @@
 """Module: the base class of layers and models."""
 
+import functools
 import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -8,7 +9,7 @@ from jaxweave._core.compat import graph_mode
 from jaxweave._core.filters import Filter, to_predicate
 from jaxweave._core.paths import Key, Path
 from jaxweave._core.pytree import Pytree
-from jaxweave._core.variable import Variable
+from jaxweave._core.variable import Param, Variable
 from jaxweave._graph.iterate import iter_children, post_order
 from jaxweave._graph.split import clone
 
@@ -48,7 +49,7 @@ class Module(Pytree):
     def set_attributes(self, *filters: Filter, raise_if_not_found: bool = True, **attributes: Any) -> None:
         """Sets each attribute on every Module that has it, among this one and those below that match a filter."""
         modules = _matching(self, filters or ...)
-        writes = [(module, name) for module in modules for name in attributes if _has_setting(module, name)]
+        writes = [(module, name) for module in modules for name in attributes if _takes(module, name, attributes[name])]
         if raise_if_not_found and (unused := attributes.keys() - {name for _, name in writes}):
             raise ValueError(f"No selected Module has the attributes {sorted(unused)}.")
         for module, name in writes:
@@ -72,8 +73,17 @@ def configure(layer: Module, **options: Any) -> None:
             setattr(layer, name, value)
 
 
-def _has_setting(module: Module, name: str) -> bool:
-    return name in vars(module) or hasattr(type(module), name)
+def _takes(module: Module, name: str, value: Any) -> bool:
+    """Whether `name` is a setting of the Module. A method or a layer that has the name of a switch is none."""
+    if name not in vars(module) and not hasattr(type(module), name):
+        return False
+    current = inspect.getattr_static(module, name, None)
+    if isinstance(current, property):
+        return current.fset is not None
+    if isinstance(current, Variable):
+        return not isinstance(current, Param)
+    is_code = callable(current) or isinstance(current, Pytree | classmethod | functools.partialmethod)
+    return not (is_code and isinstance(value, bool))
 
 
 def _matching(node: Any, filter: Filter) -> list[Module]:

@@ -1,5 +1,6 @@
 """Optimizer: the state of an optax-style transformation, as part of a graph."""
 
+from collections.abc import Iterable
 from typing import Any, Generic, Protocol, TypeVar
 
 import jax
@@ -8,12 +9,13 @@ import jax.numpy as jnp
 from jaxweave._core.filters import Filter, to_predicate
 from jaxweave._core.levels import check_writable
 from jaxweave._core.paths import Path
+from jaxweave._core.placement import SHARDING_KEYS, shard_like, sharding_key
 from jaxweave._core.pytree import Pytree
 from jaxweave._core.state import State, map_state, nest
-from jaxweave._core.variable import MISSING, Variable, raw
+from jaxweave._core.variable import MISSING, Variable, raw, store_value
 from jaxweave._graph.edit import write_leaves
 from jaxweave._graph.flatten import Graph, flatten
-from jaxweave._graph.locate import locate
+from jaxweave._graph.locate import locate, one_value_each
 from jaxweave._graph.split import as_pure
 from jaxweave.errors import StructureError
 
@@ -67,8 +69,7 @@ class Optimizer(Pytree, Generic[M]):
         params = {path: graph.pool[ref] for ref, path in self._selected(graph).items()}
 
         def per_parameter(path: Path, value: Any) -> OptVariable:
-            metadata = params[path].get_metadata() if isinstance(params.get(path), Variable) else {}
-            return OptVariable.from_metadata(value, {k: v for k, v in metadata.items() if not k.startswith("on_")})
+            return _companion(params.get(path), value)
 
         self.opt_state = jax.tree.map(
             lambda part: map_state(per_parameter, part) if isinstance(part, State) else OptArray(part),
@@ -78,26 +79,71 @@ class Optimizer(Pytree, Generic[M]):
 
     def _selected(self, graph: Graph) -> dict[int, Path]:
         predicate = to_predicate(self.wrt)
-        return {ref: path for ref, path in graph.layout.paths.items() if predicate(path, graph.pool[ref])}
+        selected = {ref: path for ref, path in graph.layout.paths.items() if predicate(path, graph.pool[ref])}
+        if not selected:
+            kinds = sorted({type(graph.pool[ref]).__name__ for ref in graph.layout.variables})
+            raise ValueError(
+                f"Optimizer: wrt={getattr(self.wrt, '__name__', self.wrt)} selects nothing, so nothing would learn. "
+                f"The model has {', '.join(kinds) or 'no Variables'}."
+            )
+        return selected
 
     def update(self, model: M, grads: Any, /, **kwargs: Any) -> Any:
-        """Takes one step, in place, and returns the updates. Keywords go to `tx.update`."""
-        check_writable(self.step, "the optimizer's step")
-        graph = flatten(model)
-        selected, given = self._selected(graph), dict(locate(graph.layout, grads))
-        if missing := [ref for ref in selected if given.get(ref) is None]:
-            raise StructureError(
-                f"There is no gradient for {graph.layout.describe(missing[0])}. "
-                "Give grad the optimizer's filter: argnums=DiffState(0, optimizer.wrt)."
-            )
-        params = nest((path, raw(graph.pool[ref])) for ref, path in selected.items())
-        gradients = nest((path, raw(given[ref])) for ref, path in selected.items())
+        """Takes one step, in place, and returns the updates. Keywords go to `tx.update`.
+
+        If anything fails, neither the model nor the optimizer has changed.
+        """
         treedef: Any
         variables, treedef = jax.tree.flatten(self.opt_state, is_leaf=lambda part: isinstance(part, Variable))
+        for variable in (self.step, *variables):
+            if not isinstance(variable, Variable):
+                raise StructureError(
+                    f"The optimizer's step or opt_state holds a bare {type(variable).__name__} where it kept a "
+                    "Variable. Restore them with update(optimizer, state) instead of assigning to the attributes."
+                )
+            check_writable(variable, "the optimizer's state")
+        graph = flatten(model)
+        selected = self._selected(graph)
+        params = nest((path, raw(graph.pool[ref])) for ref, path in selected.items())
+        gradients = _gradients(graph, selected, grads)
         updates, state = self.tx.update(gradients, as_pure(self.opt_state), params, **as_pure(kwargs))
-        values = treedef.flatten_up_to(state)
+        values = [self.step.get_raw_value() + 1, *treedef.flatten_up_to(state)]
         write_leaves(graph, dict(locate(graph.layout, apply_updates(params, updates))))
-        for variable, value in zip(variables, values, strict=True):
-            variable.set_raw_value(value)
-        self.step.set_raw_value(self.step.get_raw_value() + 1)
+        for variable, value in zip((self.step, *variables), values, strict=True):
+            store_value(variable, value)
         return updates
+
+
+def _gradients(graph: Graph, selected: dict[int, Path], grads: Any) -> Any:
+    """A State of bare gradients, one for each selected leaf."""
+    layout = graph.layout
+    given = _summed(locate(layout, grads)) if isinstance(grads, Pytree) else one_value_each(layout, grads)
+    for ref in selected:
+        if raw(given.get(ref)) is None:
+            raise StructureError(
+                f"There is no gradient for {layout.describe(ref)}. "
+                "Give grad the optimizer's filter: argnums=DiffState(0, optimizer.wrt)."
+            )
+    return nest((path, raw(given[ref])) for ref, path in selected.items())
+
+
+def _summed(leaves: Iterable[tuple[int, Any]]) -> dict[int, Any]:
+    """Plain `jax.grad` sees a tied weight once under each path, and gives each its part of the gradient."""
+    totals: dict[int, Any] = {}
+    distinct = {(ref, id(leaf)): leaf for ref, leaf in leaves}
+    for (ref, _), leaf in distinct.items():
+        totals[ref] = jax.tree.map(jnp.add, totals[ref], raw(leaf)) if ref in totals else raw(leaf)
+    return totals
+
+
+def _companion(param: Any, value: Any) -> OptVariable:
+    """A Variable for the state of one parameter. It has the same labels and, if it has the same shape, sharding."""
+    if not isinstance(param, Variable):
+        return OptVariable.from_metadata(value, {})
+    metadata = {name: entry for name, entry in param.get_metadata().items() if not name.startswith("on_")}
+    if getattr(value, "shape", None) != getattr(raw(param), "shape", None):
+        return OptVariable.from_metadata(value, {k: v for k, v in metadata.items() if k not in SHARDING_KEYS})
+    if "optimizer_sharding" in metadata:
+        metadata[sharding_key(metadata)] = metadata.pop("optimizer_sharding")
+        return OptVariable(value, **metadata)
+    return OptVariable.from_metadata(shard_like(value, raw(param)), metadata)

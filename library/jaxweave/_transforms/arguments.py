@@ -8,10 +8,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from jaxweave._core.holdings import LIMIT, is_reference
-from jaxweave._core.levels import HOME, Reference, current_level
+from jaxweave._core.levels import Reference
 from jaxweave._core.statics import NotStaticError, Static
 from jaxweave._graph.flatten import Graph, flatten
-from jaxweave.errors import TraceContextError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,24 +22,9 @@ class Arguments(NamedTuple):
     kwargs: Any
 
 
-def enter(name: str, args: tuple[Any, ...], kwargs: Mapping[str, Any], *, share: bool) -> Graph:
-    """Flattens the arguments of the transform called `name`, under one table of identities."""
-    graph = flatten(Arguments(args, kwargs), arguments=True, share=share)
-    check_not_captured(name, graph)
-    return graph
-
-
-def check_not_captured(name: str, graph: Graph) -> None:
-    level = current_level()
-    if level is HOME:
-        return
-    for ref in range(len(graph.layout.nodes)):
-        node = graph.pool[ref]
-        if isinstance(node, Reference) and node._trace_level != level:
-            raise TraceContextError(
-                f"{name}: the {type(node).__name__} at {graph.layout.describe(ref)} is from another trace level. "
-                "Pass it to the enclosing transform as an argument instead of closing over it, or use a clone."
-            )
+def enter(args: tuple[Any, ...], kwargs: Mapping[str, Any], *, share: bool) -> Graph:
+    """Flattens the arguments of a transform, under one table of identities."""
+    return flatten(Arguments(args, kwargs), arguments=True, share=share)
 
 
 def wraps(name: str, fun: Callable[..., Any]) -> Callable[[F], F]:

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from jaxweave._core.placement import sharding_key
 from jaxweave._core.variable import Variable
 from jaxweave._graph.flatten import flatten
 from jaxweave._transforms.specs import proposals
@@ -38,7 +39,7 @@ def _rename(variable: Variable[Any], axis: int, names: Mapping[str, Any], *, add
     if axis < 0:
         axis += variable.ndim + 1
     for key, name in names.items():
-        field = "out_sharding" if key == PARTITION_NAME else key
+        field = sharding_key(variable.get_metadata()) if key == PARTITION_NAME else key
         old = variable.get_metadata(field, None)
         if not isinstance(old, tuple):
             continue

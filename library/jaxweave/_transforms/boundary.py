@@ -166,7 +166,7 @@ class Boundary:
     ) -> Any:
         """Calls `fun` under `transform(traced, specs)`, where `traced` maps groups to a receipt and groups."""
         args, kwargs = self.positional(fun, args, kwargs)
-        graph, prefix, distinct = enter(self.name, args, kwargs, share=False), self.prefix(len(args)), self.specs()
+        graph, prefix, distinct = enter(args, kwargs, share=False), self.prefix(len(args)), self.specs()
         before = self.before(graph, prefix)
         grouping = Grouping(list(map(distinct.index, before.values())), len(distinct))
 
@@ -193,7 +193,7 @@ class Receipt:
 
 def cross_plainly(name: str, transform: Callable[..., Any], fun: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Calls `fun` under a JAX transform that treats all arrays alike and keeps their shapes."""
-    graph = enter(name, args, kwargs, share=True)
+    graph = enter(args, kwargs, share=True)
 
     def traced(inputs: Labelled) -> tuple[Changes, Labelled]:
         scope = Scope(name, graph.graphdef, inputs.values, share=True)

@@ -12,7 +12,7 @@ from jaxweave._graph.build import assemble, put_leaves
 from jaxweave._graph.flatten import Graph
 from jaxweave._graph.kinds import VARIABLE, Branch
 from jaxweave._transforms.scope import Outcome
-from jaxweave.errors import StructureError
+from jaxweave._transforms.writable import check_not_captured, check_unshared
 
 
 @jax.tree_util.register_static
@@ -41,7 +41,9 @@ class Changes:
         self._written = [origins[ref] for ref in written]
         self._kept = [(ref, origins[ref]) for ref in needed if ref in origins]
         self._relabelled = [ref for ref in outcome.edited if layout.nodes[ref].kind is VARIABLE]
-        self._refilled = [ref for ref in outcome.edited if isinstance(layout.nodes[ref].kind, Branch)]
+        self._changed = [origins[ref] for ref in (*written, *outcome.edited)]
+        self._mutated = {position: origins[ref] for position, ref in enumerate(written) if ref in outcome.mutated}
+        self._refilled = [origins[ref] for ref in outcome.edited if isinstance(layout.nodes[ref].kind, Branch)]
         self._assembled = [ref for ref in layout.order if ref in new or ref in outcome.edited]
         self._statics = {ref: graphdef.statics[~ref] for ref in new if ref < 0}
         # Each call must get a set or a config of its own, as it would from running the function.
@@ -60,8 +62,13 @@ class Changes:
         pool: Any = _SparsePool(self._statics)
         for ref, origin in self._kept:
             pool[ref] = caller.pool[origin]
-        if self._refilled:
-            self._check_unshared(caller, pool)
+        if self._changed:
+            check_not_captured(caller, self._changed)
+        if self._refilled or self._mutated:
+            check_unshared(caller, self._refilled, self._mutated.values())
+            values = list(values)
+            for position, origin in self._mutated.items():
+                values[position] = _edited(raw(caller.pool[origin]), values[position])
         if self._written:
             collections.deque(map(store_value, map(caller.pool.__getitem__, self._written), values), maxlen=0)
         if self._copied:
@@ -78,15 +85,17 @@ class Changes:
     def _copies(self) -> dict[int, Any]:
         return dict(zip(self._copied, copy_statics([self._statics[ref] for ref in self._copied]), strict=True))
 
-    def _check_unshared(self, caller: Graph, pool: Any) -> None:
-        """A container of arrays that was passed twice may have been traced as two, which an edit would reveal."""
-        counts = collections.Counter(map(id, caller.pool))
-        for ref in self._refilled:
-            if counts[id(pool[ref])] > 1:
-                raise StructureError(
-                    f"The {type(pool[ref]).__name__} at {self._layout.describe(ref)} was passed twice and edited in "
-                    "place. Pass a copy, or make a new one instead of editing it."
-                )
+
+def _edited(old: Any, new: Any) -> Any:
+    """Repeats an edit in place on the caller's dict or list, so that an enclosing transform knows it for one."""
+    if isinstance(old, dict):
+        old.clear()
+        old.update(new)
+    elif isinstance(old, list):
+        old[:] = new
+    else:
+        return new
+    return old
 
 
 class _SparsePool(dict[int, Any]):

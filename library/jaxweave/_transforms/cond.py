@@ -31,17 +31,18 @@ def _union(name: str, outcomes: list[Outcome]) -> Outcome:
     first, layout = outcomes[0], outcomes[0].graph.layout
     written = set().union(*(outcome.written for outcome in outcomes))
     edited = set().union(*(outcome.edited for outcome in outcomes))
+    mutated = set().union(*(outcome.mutated for outcome in outcomes))
     origins = {}
     for ref in set().union(*(outcome.origins for outcome in outcomes)):
         if len({outcome.origins.get(ref) for outcome in outcomes}) == 1:
             origins[ref] = first.origins[ref]
         elif ref in edited or (ref >= 0 and layout.nodes[ref].kind in (OBJECT, VARIABLE)):
             raise _mismatch(name, f"{layout.describe(ref)} is not the same object in each")
-    return Outcome(first.graph, first.before, origins, written, edited)
+    return Outcome(first.graph, first.before, origins, written, edited, mutated)
 
 
 def _choose(name: str, run: Callable[..., Labelled], branches: Sequence[Any], operands: tuple[Any, ...]) -> Any:
-    graph = enter(name, operands, {}, share=False)
+    graph = enter(operands, {}, share=False)
     outcomes: list[Outcome] = []
 
     def traced(branch: Callable[..., Any]) -> Callable[[Labelled], Labelled]:

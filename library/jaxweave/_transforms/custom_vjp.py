@@ -53,7 +53,7 @@ class CustomVjp:
 
 class _Call:
     def __init__(self, args: tuple[Any, ...], nondiff_argnums: Sequence[int | DiffState]) -> None:
-        self.graph = graph = enter("custom_vjp", args, {}, share=False)
+        self.graph = graph = enter(args, {}, share=False)
         layout = graph.layout
         self.nondiff = sorted(position("custom_vjp", n, args) for n in nondiff_argnums if isinstance(n, int))
         filters = {position("custom_vjp", n.argnum, args): n.filter for n in nondiff_argnums if not isinstance(n, int)}

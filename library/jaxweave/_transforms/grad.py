@@ -45,7 +45,7 @@ def _differentiate(name: str, f: Callable[..., Any], argnums: Argnums, has_aux: 
         targets = {position(name, number, args): each for number, each in zip(numbers, wanted, strict=True)}
         if len(targets) < len(wanted):
             raise ValueError(f"{name}: argnums {argnums} repeats an argument. Name it once, with a tuple of filters.")
-        graph = enter(name, args, kwargs, share=False)
+        graph = enter(args, kwargs, share=False)
         layout, refs = graph.layout, _differentiated(name, graph, targets)
         values = dict(zip(layout.leaves, graph.values(), strict=True))
 

@@ -30,7 +30,7 @@ class Loop:
     ) -> None:
         """With `same_modules`, the body must return the very Modules that it was given as the carry."""
         self.name, self._boundary, self._same_modules = boundary.name, boundary, same_modules
-        self.graph = enter(self.name, args, kwargs, share=False)
+        self.graph = enter(args, kwargs, share=False)
         self._prefix = boundary.prefix(len(args))
         self._position = next((index for index, spec in enumerate(self._prefix.args) if spec is Carry), None)
         self._specs = boundary.before(self.graph, self._prefix)

@@ -39,6 +39,7 @@ class Outcome:
     origins: dict[int, int]  # For the refs that stand for something the caller already has: its ref before.
     written: set[int]  # Of those, the Variables with a new value,
     edited: set[int]  # and the nodes with new children or metadata.
+    mutated: set[int]  # Of the written Variables, those whose dict or list was edited in place.
 
     def without_objects(self) -> "Outcome":
         """A copy that may outlive the trace."""
@@ -59,6 +60,7 @@ class Scope:
         pool, nodes = self.graph.pool, graphdef.layout.nodes
         self.refs = {id(pool[ref]): ref for ref, node in enumerate(nodes) if node.kind.identity}
         self._values = {ref: _flat(pool[ref]._value) for ref in graphdef.layout.variables}
+        self._containers = {ref: pool[ref]._value for ref in self._values if self._values[ref][1] is not None}
         self._pytrees = {ref: self._inside(pool[ref]) for ref, node in enumerate(nodes) if node.kind in _PYTREES}
         self._escapes = Escapes(name, self.graph)
 
@@ -103,6 +105,7 @@ class Scope:
             origins,
             written={ref for ref, origin in origins.items() if origin in written},
             edited={ref for ref, origin in origins.items() if origin in edited},
+            mutated={ref for ref, origin in origins.items() if origin in written and self._is_mutated(origin)},
         )
         self._inherit(outcome, stale)
         return outcome
@@ -148,6 +151,10 @@ class Scope:
                 outcome.origins.setdefault(~k, volatile[id(after.graphdef.statics[k])])
         remade = {ref for ref in stale if not _can_refill(before.layout.nodes[ref])}
         outcome.origins = {ref: origin for ref, origin in outcome.origins.items() if origin not in remade}
+
+    def _is_mutated(self, ref: int) -> bool:
+        value = self.graph.pool[ref]._value
+        return ref in self._containers and value is self._containers[ref] and not _same(self._values[ref], _flat(value))
 
     def _is_edited(self, ref: int) -> bool:
         layout, pool = self.graph.layout, self.graph.pool

@@ -22,7 +22,6 @@ from jaxweave._graph.layout import Layout
 from jaxweave._graph.match import Pattern
 from jaxweave._transforms.arguments import (
     Arguments,
-    check_not_captured,
     check_selection,
     enter,
     given_count,
@@ -138,6 +137,10 @@ class Staged(Wrapper):
         except TypeError:
             self._check_values(call)
             raise
+        except (ValueError, jax.errors.JaxRuntimeError) as error:
+            if "donat" in str(error):
+                self._check_donation(call)
+            raise
         return receipt.redeem(call.graph, groups)
 
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Prepared:
@@ -160,7 +163,6 @@ class Staged(Wrapper):
             pattern, plan = entry
             if found := pattern.match(root):
                 graph, values = found
-                check_not_captured(self._boundary.name, graph)
                 if entry is not recent[0]:
                     self._recent = (entry, *(other for other in recent if other is not entry))
                 if self._replan:
@@ -171,7 +173,7 @@ class Staged(Wrapper):
         return None
 
     def _learn(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Graph, Sequence[Any], Plan]:
-        graph = enter(self._boundary.name, args, kwargs, share=self._share)
+        graph = enter(args, kwargs, share=self._share)
         plan = self._plan(graph)
         others = [entry for entry in self._recent if entry[1].graphdef != graph.graphdef]
         self._recent = ((Pattern(graph.graphdef), plan), *others[: _REMEMBERED - 1])
@@ -201,6 +203,20 @@ class Staged(Wrapper):
         prefix = self._boundary.prefix(sum(type(arg) is not Static for arg in args))
         specs = iter(prefix.args)
         return prefix._replace(args=tuple(None if type(arg) is Static else next(specs) for arg in args))
+
+    def _check_donation(self, call: Prepared) -> None:
+        """XLA refuses to run if a donated buffer is passed twice, but cannot say whose it is."""
+        layout = call.graph.layout
+        donated = {id(leaf) for leaf in jax.tree.leaves(call.donated) if isinstance(leaf, jax.Array)}
+        holders: dict[int, int] = {}
+        for ref, value in zip(layout.leaves, call.values, strict=True):
+            for leaf in jax.tree.leaves(value):
+                if id(leaf) in donated and (first := holders.setdefault(id(leaf), ref)) != ref:
+                    raise ValueError(
+                        f"{self._boundary.name}: {layout.describe(first)} and {layout.describe(ref)} hold the same "
+                        "array, so it cannot be donated. A clone shares the arrays of its source: use "
+                        "clone(model, arrays=True), or jnp.copy for one array."
+                    ) from None
 
     def _check_values(self, call: Prepared) -> None:
         """JAX knows an argument only by its place in a group, so one that it cannot take is named here."""
