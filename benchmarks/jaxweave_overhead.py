@@ -3,8 +3,9 @@
     pip install ./library flax==0.12.8 equinox
     python benchmarks/jaxweave_overhead.py
 
-Every contender runs the same chain of 2x2 layers, so that the arithmetic is nearly free. They take turns within each
-round, in CPU time, and a ratio is the median over rounds of the ratio within a round.
+Every contender runs the same tiny model, so that the arithmetic is nearly free: a chain of 2x2 layers, and a
+transformer with Adam.
+They take turns within each round, in CPU time, and a ratio is the median over rounds of the ratio within a round.
 """
 
 import argparse
@@ -23,11 +24,13 @@ import jax
 import jax.numpy as jnp
 import jaxweave
 import numpy as np
+import optax
 from flax import nnx
 
 WIDTH = 2
 RATE = 0.01
 SECONDS_PER_TURN = 0.03
+BASELINES = {"forward": "jax.jit", "SGD step": "jax.jit", "split + merge": "nnx.jit", "jax.tree.leaves": "nnx.jit"}
 
 Weights = list[tuple[jax.Array, jax.Array]]
 Calls = dict[str, Callable[[], Any]]
@@ -58,16 +61,20 @@ def flat_list(weights: Weights, x: jax.Array) -> Calls:
     return {"forward": functools.partial(jax.jit(forward), arrays, x), "SGD step": step}
 
 
-def graph_library(lib: ModuleType, bind: Callable[..., Any], linear: bool, weights: Weights, x: jax.Array) -> Calls:
+def graph_library(lib: ModuleType, bind: Callable[..., Any], kind: str, weights: Weights, x: jax.Array) -> Calls:
     """The same code for jaxweave and for NNX. `bind(function, model)` compiles a function of the input."""
 
     class Bare(lib.Module):
-        pass
+        def __init__(self) -> None:
+            if kind == "statics":
+                self.features, self.rate, self.name, self.activation = WIDTH, 0.1, "layer", jnp.tanh
 
     class Model(lib.Module):
         def __init__(self) -> None:
             rngs = lib.Rngs(0)
-            self.layers = lib.List([lib.Linear(WIDTH, WIDTH, rngs=rngs) if linear else Bare() for _ in weights])
+            self.layers = lib.List(
+                [lib.Linear(WIDTH, WIDTH, rngs=rngs) if kind == "linear" else Bare() for _ in weights]
+            )
             for layer, (kernel, bias) in zip(self.layers, weights, strict=True):
                 layer.kernel, layer.bias = lib.Param(kernel), lib.Param(bias)
 
@@ -84,15 +91,16 @@ def graph_library(lib: ModuleType, bind: Callable[..., Any], linear: bool, weigh
         "forward": functools.partial(bind(forward, Model()), x),
         "SGD step": functools.partial(bind(sgd, Model()), x),
         "split + merge": lambda: lib.merge(*lib.split(model)),
+        "jax.tree.leaves": lambda: jax.tree.leaves(model),
     }
 
 
-def equinox(linear: bool, weights: Weights, x: jax.Array) -> Calls:
+def equinox(kind: str, weights: Weights, x: jax.Array) -> Calls:
     class Bare(eqx.Module):
         weight: jax.Array
         bias: jax.Array
 
-    template = eqx.nn.Linear(WIDTH, WIDTH, key=jax.random.key(0)) if linear else Bare(x, x)
+    template = eqx.nn.Linear(WIDTH, WIDTH, key=jax.random.key(0)) if kind != "bare" else Bare(x, x)
     model = [jax.tree.unflatten(jax.tree.structure(template), layer) for layer in weights]
 
     def forward(model: list[Any], x: jax.Array) -> jax.Array:
@@ -115,7 +123,7 @@ def equinox(linear: bool, weights: Weights, x: jax.Array) -> Calls:
     }
 
 
-def contenders(layers: int, linear: bool) -> dict[str, Calls]:
+def contenders(layers: int, kind: str) -> dict[str, Calls]:
     random = np.random.default_rng(0)
     weights = [
         (jnp.asarray(random.normal(size=(WIDTH, WIDTH))), jnp.asarray(random.normal(size=WIDTH))) for _ in range(layers)
@@ -123,17 +131,63 @@ def contenders(layers: int, linear: bool) -> dict[str, Calls]:
     x = jnp.ones(WIDTH)
 
     def plain(lib: ModuleType) -> Calls:
-        return graph_library(lib, lambda f, model: functools.partial(lib.jit(f), model), linear, weights, x)
+        return graph_library(lib, lambda f, model: functools.partial(lib.jit(f), model), kind, weights, x)
 
-    partial = graph_library(nnx, functools.partial(nnx.jit_partial, graph_updates=False), linear, weights, x)
-    del partial["split + merge"]
+    partial = graph_library(nnx, functools.partial(nnx.jit_partial, graph_updates=False), kind, weights, x)
+    del partial["split + merge"], partial["jax.tree.leaves"]
     return {
         "jax.jit": flat_list(weights, x),
         "jaxweave.jit": plain(jaxweave),
         "nnx.jit": plain(nnx),
         "nnx.jit_partial": partial,
-        "eqx.filter_jit": equinox(linear, weights, x),
+        "eqx.filter_jit": equinox(kind, weights, x),
     }
+
+
+def transformer(lib: ModuleType, layers: int) -> tuple[Any, Any, Callable[..., jax.Array]]:
+    """A model, its optimizer and a training step, from the same code for jaxweave and for NNX."""
+
+    class Block(lib.Module):
+        def __init__(self, rngs: Any) -> None:
+            self.norm1, self.norm2 = lib.LayerNorm(WIDTH, rngs=rngs), lib.LayerNorm(WIDTH, rngs=rngs)
+            self.attention = lib.MultiHeadAttention(1, WIDTH, decode=False, rngs=rngs)
+            self.up, self.down = lib.Linear(WIDTH, WIDTH, rngs=rngs), lib.Linear(WIDTH, WIDTH, rngs=rngs)
+
+        def __call__(self, x: jax.Array) -> jax.Array:
+            x += self.attention(self.norm1(x))
+            return x + self.down(lib.relu(self.up(self.norm2(x))))
+
+    def step(model: Any, optimizer: Any, x: jax.Array) -> jax.Array:
+        loss, grads = lib.value_and_grad(lambda model: jnp.square(model(x)).mean())(model)
+        optimizer.update(model, grads)
+        return loss
+
+    rngs = lib.Rngs(0)
+    model = lib.Sequential(*(Block(rngs) for _ in range(layers)))
+    return model, lib.Optimizer(model, optax.adam(1e-5), wrt=lib.Param), step
+
+
+def adam_contenders(layers: int) -> Calls:
+    x = jnp.array([[1.0, -1.0], [0.5, 2.0]])
+    *objects, step = transformer(jaxweave, layers)
+    graphdef, state = jaxweave.split(objects)
+    arrays, treedef = jax.tree.flatten(state)
+
+    @jax.jit
+    def pure_step(arrays: list[jax.Array], x: jax.Array) -> tuple[jax.Array, list[jax.Array]]:
+        objects = jaxweave.merge(graphdef, jax.tree.unflatten(treedef, arrays))
+        return step(*objects, x), jax.tree.leaves(jaxweave.state(objects))
+
+    def flat_step() -> jax.Array:
+        nonlocal arrays
+        loss, arrays = pure_step(arrays, x)
+        return loss
+
+    def bound(lib: ModuleType) -> Callable[[], jax.Array]:
+        model, optimizer, step = transformer(lib, layers)
+        return functools.partial(lib.jit(step), model, optimizer, x)
+
+    return {"jax.jit": flat_step, "jaxweave.jit": bound(jaxweave), "nnx.jit": bound(nnx)}
 
 
 def seconds_per_call(call: Callable[[], Any], repeats: int) -> float:
@@ -168,19 +222,29 @@ def cell(times: list[float] | None, baseline: list[float]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--layers", type=int, nargs="+", default=[10, 100, 1000])
+    parser.add_argument("--layers", type=int, nargs="*", default=[10, 100, 1000])
     parser.add_argument("--rounds", type=int, default=21)
-    parser.add_argument("--linear", action="store_true", help="use each library's Linear, with all its static options")
+    parser.add_argument(
+        "--kind",
+        choices=["bare", "statics", "linear"],
+        default="bare",
+        help="a layer has only its weights, four static attributes besides, or is each library's Linear",
+    )
+    parser.add_argument("--blocks", type=int, default=24, help="the depth of the transformer, or 0 to skip it")
     options = parser.parse_args()
     versions = ", ".join(f"{name} {version(name)}" for name in ("jax", "flax", "equinox"))
     print(f"Python {platform.python_version()}, {versions}, {platform.machine()}, {jax.default_backend()}\n")
     for layers in options.layers:
-        everyone = contenders(layers, options.linear)
+        everyone = contenders(layers, options.kind)
         print(f"| {layers} layers | {' | '.join(everyone)} |\n|{'---|' * (len(everyone) + 1)}")
-        for task, baseline in (("forward", "jax.jit"), ("SGD step", "jax.jit"), ("split + merge", "nnx.jit")):
+        for task, baseline in BASELINES.items():
             times = race({name: calls[task] for name, calls in everyone.items() if task in calls}, options.rounds)
             print(f"| {task} | {' | '.join(cell(times.get(name), times[baseline]) for name in everyone)} |", flush=True)
         print()
+    if options.blocks:
+        times = race(adam_contenders(options.blocks), options.rounds)
+        print(f"| {options.blocks} transformer blocks | {' | '.join(times)} |\n|{'---|' * (len(times) + 1)}")
+        print(f"| Adam step | {' | '.join(cell(each, times['jax.jit']) for each in times.values())} |")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Mutable Python objects under JAX's transforms, with the API of flax.nnx."""
 
+import typing as _typing
+
 from jax.nn import (
     celu,
     elu,
@@ -28,9 +30,24 @@ from jax.nn import (
     tanh,
 )
 
-from jaxweave import errors, initializers
+from jaxweave import (
+    errors,
+    filterlib,
+    graph,
+    initializers,
+    metrics,
+    module,
+    optimizer,
+    rnglib,
+    spmd,
+    statelib,
+    traversals,
+    variablelib,
+)
+from jaxweave._core.display import display
 from jaxweave._core.filters import All, Any, Everything, Not, Nothing, OfType, PathContains, WithTag
-from jaxweave._core.marks import data, dataclass, static
+from jaxweave._core.marks import Data, Static, data, dataclass, static
+from jaxweave._core.placement import logical_axis_rules, use_eager_sharding, using_eager_sharding
 from jaxweave._core.pytree import Object, Pytree, is_data
 from jaxweave._core.state import (
     FlatState,
@@ -45,19 +62,33 @@ from jaxweave._core.state import (
     to_flat_state,
     to_pure_dict,
 )
-from jaxweave._core.variable import BatchStat, Cache, Intermediate, Param, Variable, VariableMetadata, with_metadata
+from jaxweave._core.type_names import register_variable_name, variable_name_from_type, variable_type_from_name
+from jaxweave._core.variable import (
+    BatchStat,
+    Cache,
+    Intermediate,
+    Param,
+    Perturbation,
+    Variable,
+    VariableMetadata,
+    with_metadata,
+)
 from jaxweave._graph.edit import pop, update
 from jaxweave._graph.graphdef import GraphDef
 from jaxweave._graph.iterate import iter_children, iter_graph
+from jaxweave._graph.mapping import find_duplicates, recursive_map, set_metadata
+from jaxweave._graph.mapping import map_graph as map
 from jaxweave._graph.split import as_pure, call, clone, graphdef, merge, split, state
+from jaxweave._graph.split import state as variables
+from jaxweave._left_out import missing as _missing
+from jaxweave._nn.capture import capture
 from jaxweave._nn.containers import Dict, List, Sequential
-from jaxweave._nn.dropout import Dropout
-from jaxweave._nn.linear import Embed, Linear
-from jaxweave._nn.module import Module, iter_modules, view
-from jaxweave._nn.normalization import BatchNorm, LayerNorm
-from jaxweave._training.optimizer import OptArray, Optimizer, OptState, OptVariable
+from jaxweave._nn.module import Module, iter_modules
+from jaxweave._nn.views import view, view_info, with_attributes
+from jaxweave._training.ema import EMA
+from jaxweave._training.optimizer import ModelAndOptimizer, OptArray, Optimizer, OptState, OptVariable
 from jaxweave._training.rngs import RngCount, RngKey, Rngs, RngState, RngStream
-from jaxweave._training.splitting import reseed, restore_rngs, split_rngs
+from jaxweave._training.splitting import fork_rngs, reseed, restore_rngs, split_rngs, with_rngs
 from jaxweave._training.train_state import TrainState, replicate, unreplicate
 from jaxweave._transforms.axis_names import PARTITION_NAME
 from jaxweave._transforms.checkify import checkify
@@ -66,7 +97,9 @@ from jaxweave._transforms.custom_vjp import custom_vjp
 from jaxweave._transforms.eval_shape import eval_shape
 from jaxweave._transforms.grad import grad, value_and_grad
 from jaxweave._transforms.jit import jit
+from jaxweave._transforms.partial import cached_partial, jit_partial
 from jaxweave._transforms.pmap import pmap
+from jaxweave._transforms.products import jvp, vjp
 from jaxweave._transforms.remat import remat
 from jaxweave._transforms.scan import scan
 from jaxweave._transforms.shard_map import shard_map
@@ -76,30 +109,72 @@ from jaxweave._transforms.vmap import vmap
 from jaxweave._transforms.while_loop import fori_loop, while_loop
 from jaxweave.errors import StructureError, TraceContextError
 from jaxweave.initializers import Initializer
+from jaxweave.metrics import Metric, MultiMetric
+from jaxweave.spmd import as_abstract, get_abstract_model, get_named_sharding, get_partition_spec, with_partitioning
+
+# isort: split
+# The layers are written with the names above.
+from jaxweave import nn
+from jaxweave.nn.activations import PReLU
+from jaxweave.nn.attention import (
+    MultiHeadAttention,
+    combine_masks,
+    dot_product_attention,
+    make_attention_mask,
+    make_causal_mask,
+)
+from jaxweave.nn.cells import GRUCell, LSTMCell, OptimizedLSTMCell, RNNCellBase, SimpleCell
+from jaxweave.nn.convolution import Conv, ConvTranspose
+from jaxweave.nn.linear import Einsum, Embed, Linear, LinearGeneral
+from jaxweave.nn.lora import LoRA, LoRALinear, LoRAParam
+from jaxweave.nn.normalization import BatchNorm, GroupNorm, InstanceNorm, LayerNorm, RMSNorm
+from jaxweave.nn.pooling import avg_pool, max_pool, min_pool, pool
+from jaxweave.nn.recurrent import RNN, Bidirectional
+from jaxweave.nn.stochastic import Dropout
+from jaxweave.nn.weight_norms import SpectralNorm, WeightNorm
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "EMA",
     "PARTITION_NAME",
+    "RNN",
     "All",
     "Any",
     "BatchNorm",
     "BatchStat",
+    "Bidirectional",
     "Cache",
     "Carry",
+    "Conv",
+    "ConvTranspose",
+    "Data",
     "Dict",
     "DiffState",
     "Dropout",
+    "Einsum",
     "Embed",
     "Everything",
     "FlatState",
+    "GRUCell",
     "GraphDef",
+    "GroupNorm",
     "Initializer",
+    "InstanceNorm",
     "Intermediate",
+    "LSTMCell",
     "LayerNorm",
     "Linear",
+    "LinearGeneral",
     "List",
+    "LoRA",
+    "LoRALinear",
+    "LoRAParam",
+    "Metric",
+    "ModelAndOptimizer",
     "Module",
+    "MultiHeadAttention",
+    "MultiMetric",
     "Not",
     "Nothing",
     "Object",
@@ -107,43 +182,66 @@ __all__ = [
     "OptArray",
     "OptState",
     "OptVariable",
+    "OptimizedLSTMCell",
     "Optimizer",
+    "PReLU",
     "Param",
     "PathContains",
+    "Perturbation",
     "Pytree",
+    "RMSNorm",
+    "RNNCellBase",
     "RngCount",
     "RngKey",
     "RngState",
     "RngStream",
     "Rngs",
     "Sequential",
+    "SimpleCell",
+    "SpectralNorm",
     "State",
     "StateAxes",
     "StateSharding",
+    "Static",
     "StructureError",
     "TraceContextError",
     "TrainState",
     "Variable",
     "VariableMetadata",
+    "WeightNorm",
     "WithTag",
+    "as_abstract",
     "as_pure",
+    "avg_pool",
+    "cached_partial",
     "call",
+    "capture",
     "celu",
     "checkify",
     "clone",
+    "combine_masks",
     "cond",
     "custom_vjp",
     "data",
     "dataclass",
+    "display",
+    "dot_product_attention",
     "elu",
     "errors",
     "eval_shape",
     "filter_state",
+    "filterlib",
+    "find_duplicates",
     "fori_loop",
+    "fork_rngs",
     "from_flat_state",
     "gelu",
+    "get_abstract_model",
+    "get_named_sharding",
+    "get_partition_spec",
     "glu",
     "grad",
+    "graph",
     "graphdef",
     "hard_sigmoid",
     "hard_silu",
@@ -156,16 +254,31 @@ __all__ = [
     "iter_graph",
     "iter_modules",
     "jit",
+    "jit_partial",
+    "jvp",
     "leaky_relu",
     "log_sigmoid",
     "log_softmax",
+    "logical_axis_rules",
     "logsumexp",
+    "make_attention_mask",
+    "make_causal_mask",
+    "map",
     "map_state",
+    "max_pool",
     "merge",
     "merge_state",
+    "metrics",
+    "min_pool",
+    "module",
+    "nn",
     "one_hot",
+    "optimizer",
     "pmap",
+    "pool",
     "pop",
+    "recursive_map",
+    "register_variable_name",
     "relu",
     "relu6",
     "remat",
@@ -174,8 +287,10 @@ __all__ = [
     "reseed",
     "restore_int_paths",
     "restore_rngs",
+    "rnglib",
     "scan",
     "selu",
+    "set_metadata",
     "shard_map",
     "sigmoid",
     "silu",
@@ -185,19 +300,38 @@ __all__ = [
     "split",
     "split_rngs",
     "split_state",
+    "spmd",
     "standardize",
     "state",
+    "statelib",
     "static",
     "swish",
     "switch",
     "tanh",
     "to_flat_state",
     "to_pure_dict",
+    "traversals",
     "unreplicate",
     "update",
+    "use_eager_sharding",
+    "using_eager_sharding",
     "value_and_grad",
+    "variable_name_from_type",
+    "variable_type_from_name",
+    "variablelib",
+    "variables",
     "view",
+    "view_info",
+    "vjp",
     "vmap",
     "while_loop",
+    "with_attributes",
     "with_metadata",
+    "with_partitioning",
+    "with_rngs",
 ]
+
+if not _typing.TYPE_CHECKING:  # A type checker would take any misspelt name for one that this supplies.
+
+    def __getattr__(name: str) -> _typing.NoReturn:
+        raise _missing(name)

@@ -49,3 +49,13 @@ def graph_mode(function: F) -> F:
         return function(*args, **kwargs)
 
     return cast(F, checked)
+
+
+def either_mode(function: F) -> F:
+    """Accepts any `graph=` and `graph_updates=`, for a function that means the same in each of NNX's modes."""
+
+    @functools.wraps(function)
+    def lenient(*args: Any, graph: bool | None = None, graph_updates: bool | None = None, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+    return cast(F, lenient)

@@ -94,3 +94,9 @@ def _is_printable(array: Any) -> bool:
     if isinstance(array, jax.Array):
         return not is_key(array) and not array.is_deleted() and array.is_fully_addressable
     return True
+
+
+def display(*args: Any) -> None:
+    """Prints each object. A model shows its structure, settings and the shapes of its arrays."""
+    for each in args:
+        print(_render(each, _parts(each), 0, set()))

@@ -66,6 +66,19 @@ class PathContains:
 
 
 @dataclasses.dataclass(frozen=True, init=False)
+class PathIn:
+    """Matches the leaves at exactly these paths."""
+
+    paths: frozenset[Path]
+
+    def __init__(self, *paths: Path) -> None:
+        object.__setattr__(self, "paths", frozenset(paths))
+
+    def __call__(self, path: Path, x: object) -> bool:
+        return path in self.paths
+
+
+@dataclasses.dataclass(frozen=True, init=False)
 class _Combination:
     predicates: tuple[Predicate, ...]
 
@@ -128,7 +141,7 @@ def ignores_values(predicate: Predicate) -> bool:
     """Whether the answer is fixed by a GraphDef. A user's function may also look at shapes and dtypes."""
     if isinstance(predicate, _Combination):
         return all(map(ignores_values, predicate.predicates))
-    return isinstance(predicate, Everything | Nothing | OfType | WithTag | PathContains)
+    return isinstance(predicate, Everything | Nothing | OfType | WithTag | PathContains | PathIn)
 
 
 def partition(items: Iterable[Item], filters: Sequence[Filter], *, exhaustive: bool) -> list[list[Item]]:

@@ -3,11 +3,15 @@
 import dataclasses
 import typing
 from collections.abc import Callable
-from typing import Any, TypeVar, overload
+from typing import Annotated, Any, TypeVar, overload
 
 from jaxweave._core.variable import MISSING
 
 A = TypeVar("A")
+
+# In the body of a class, `step: Data[int]` marks every value that the attribute is given.
+Data = Annotated[A, "__data__"]
+Static = Annotated[A, "__static__"]
 
 # The attribute that lists which others are data though they hold no array. Being an ordinary attribute, it is copied,
 # pickled and compared along with the rest.
@@ -20,6 +24,16 @@ class Marked:
 
     value: Any
     is_data: bool
+
+
+def annotated_marks(cls: type) -> dict[str, bool]:
+    """For each attribute of a class that is annotated with `Data` or `Static`, whether it is data."""
+    return {
+        name: "__data__" in notes
+        for base in reversed(cls.__mro__)
+        for name, annotation in vars(base).get("__annotations__", {}).items()
+        if "__data__" in (notes := getattr(annotation, "__metadata__", ())) or "__static__" in notes
+    }
 
 
 def _mark(value: Any, is_data: bool, options: dict[str, Any]) -> Any:

@@ -4,7 +4,7 @@ import abc
 import copy
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import jax
 
@@ -13,7 +13,7 @@ from jaxweave._core.copying import rebind_closures
 from jaxweave._core.display import Displayed, Parts
 from jaxweave._core.foreign import REF_ADVICE
 from jaxweave._core.levels import Reference, check_writable
-from jaxweave._core.marks import MARKS, Marked
+from jaxweave._core.marks import MARKS, Marked, annotated_marks
 from jaxweave._core.paths import Key, sorted_slots
 from jaxweave._core.statics import ATOMS, Static
 
@@ -26,11 +26,13 @@ class Pytree(Reference, Displayed, metaclass=abc.ABCMeta):
     """
 
     _is_pytree = True
+    _annotated_marks: ClassVar[dict[str, bool]] = {}
 
     def __init_subclass__(cls, *, pytree: bool | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if any(vars(base).get("__slots__") for base in cls.__mro__ if base is not Reference):
             raise TypeError(f"{cls.__name__} has __slots__, which would hide attributes from the graph. Remove them.")
+        cls._annotated_marks = annotated_marks(cls)
         if pytree is not None:
             cls._is_pytree = pytree
         if cls._is_pytree:
@@ -44,6 +46,8 @@ class Pytree(Reference, Displayed, metaclass=abc.ABCMeta):
         field = getattr(type(self), "__dataclass_fields__", {}).get(name)
         if field and "static" in field.metadata and not isinstance(value, Marked):
             value = Marked(value, not field.metadata["static"])
+        if name in self._annotated_marks and not isinstance(value, Marked):
+            value = Marked(value, self._annotated_marks[name])
         assign(self, name, value)
 
     def __delattr__(self, name: str) -> None:

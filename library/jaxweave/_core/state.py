@@ -76,6 +76,10 @@ class State(Displayed, MutableMapping[Key, Any]):
         dropped = set(to_flat_state(other).paths)
         return from_flat_state([item for item in to_flat_state(self) if item[0] not in dropped], cls=type(self))
 
+    @classmethod
+    def from_flat_path(cls, flat_state: Mapping[Path, Any] | Iterable[Item], /) -> State:
+        return from_flat_state(flat_state, cls=cls)
+
     def flat_state(self) -> FlatState:
         return to_flat_state(self)
 
@@ -114,6 +118,12 @@ class FlatState(list[Item]):
 
     def to_nested_state(self) -> State:
         return from_flat_state(self)
+
+    def split(self, first: Filter, /, *filters: Filter) -> Any:
+        return one_or_all(list(map(FlatState, partition(self, (first, *filters), exhaustive=True))))
+
+    def filter(self, first: Filter, /, *filters: Filter) -> Any:
+        return one_or_all(list(map(FlatState, partition(self, (first, *filters), exhaustive=False))))
 
 
 def _stored(value: Any) -> Any:

@@ -178,7 +178,7 @@ class Variable(Operators, Reference, Displayed, Generic[A]):
         check_no_attributes(self)
         return self.from_metadata(self._value if value is MISSING else unwrap(value), self.get_metadata() | updates)
 
-    copy = replace
+    copy = to_state = replace
 
     def copy_from(self, other: Variable[A]) -> None:
         """Takes the value and the metadata of `other`."""
@@ -350,3 +350,7 @@ class Cache(Variable[A]):
 
 class Intermediate(Variable[A]):
     """A value recorded during a forward pass, usually by `Module.sow`."""
+
+
+class Perturbation(Intermediate[A]):
+    """Zeros that `Module.perturb` adds to a value, so that the value's gradient can be read."""

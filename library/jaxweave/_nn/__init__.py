@@ -1,1 +1,1 @@
-"""Layers."""
+"""Module, and the Modules that only hold others."""

@@ -3,17 +3,21 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
+
+import jax
+import jax.numpy as jnp
 
 from jaxweave._core.compat import graph_mode
 from jaxweave._core.filters import Filter, to_predicate
 from jaxweave._core.paths import Key, Path
 from jaxweave._core.pytree import Pytree
-from jaxweave._core.variable import Param, Variable
+from jaxweave._core.type_names import variable_type_from_name
+from jaxweave._core.variable import Param, Perturbation, Variable
 from jaxweave._graph.iterate import iter_children, post_order
-from jaxweave._graph.split import clone
 
-A = TypeVar("A")
+# While `capture` runs, each Module has this attribute, and what it records goes under names that start with it.
+CAPTURING = "(captured)"
 
 
 class Module(Pytree):
@@ -21,13 +25,19 @@ class Module(Pytree):
 
     def sow(
         self,
-        variable_type: type[Variable[Any]],
+        variable_type: type[Variable[Any]] | str,
         name: str,
         value: Any,
         reduce_fn: Callable[[Any, Any], Any] = lambda values, value: (*values, value),
         init_fn: Callable[[], Any] = tuple,
     ) -> bool:
-        """Records `value` in the Variable `name`, by default at the end of a tuple. Collect it with `pop`."""
+        """Records `value` in the Variable `name`, by default at the end of a tuple. Collect it with `capture`.
+
+        Outside `capture` the Variable stays on the Module, until `pop` takes it.
+        """
+        if isinstance(variable_type, str):
+            variable_type = variable_type_from_name(variable_type, allow_register=True)
+        name = _recorded_as(self, name)
         if not hasattr(self, name):
             setattr(self, name, variable_type(reduce_fn(init_fn(), value)))
             return True
@@ -40,20 +50,32 @@ class Module(Pytree):
         variable.set_raw_value(reduce_fn(variable.get_raw_value(), value))
         return True
 
+    def perturb(self, name: str, value: Any, variable_type: type[Variable[Any]] = Perturbation) -> Any:
+        """`value` plus the Variable `name`, which starts as zeros. Its gradient is then the gradient of `value`."""
+        name = _recorded_as(self, name)
+        if not hasattr(self, name):
+            setattr(self, name, variable_type(jax.tree.map(jnp.zeros_like, value)))
+        variable = getattr(self, name)
+        if not isinstance(variable, variable_type):
+            raise ValueError(
+                f"Cannot perturb with {type(self).__name__}.{name}: it is a {type(variable).__name__}, "
+                f"not a {variable_type.__name__}. Use another name."
+            )
+        shapes = [jax.tree.map(jnp.shape, each) for each in (variable.get_value(), value)]
+        if shapes[0] != shapes[1]:
+            raise ValueError(f"The perturbation {name} has shape {shapes[0]}, but the value {shapes[1]}. Make it anew.")
+        return jax.tree.map(jnp.add, value, variable.get_value())
+
     def iter_modules(self) -> Iterator[tuple[Path, "Module"]]:
         return iter_modules(self)
 
     def iter_children(self) -> Iterator[tuple[Key, "Module"]]:
         return ((key, child) for key, child in iter_children(self) if isinstance(child, Module))
 
+    @graph_mode
     def set_attributes(self, *filters: Filter, raise_if_not_found: bool = True, **attributes: Any) -> None:
         """Sets each attribute on every Module that has it, among this one and those below that match a filter."""
-        modules = _matching(self, filters or ...)
-        writes = [(module, name) for module in modules for name in attributes if _takes(module, name, attributes[name])]
-        if raise_if_not_found and (unused := attributes.keys() - {name for _, name in writes}):
-            raise ValueError(f"No selected Module has the attributes {sorted(unused)}.")
-        for module, name in writes:
-            setattr(module, name, attributes[name])
+        set_attributes(self, filters or ..., raise_if_not_found, attributes)
 
     def train(self, **attributes: Any) -> None:
         """Turns on dropout and batch statistics, here and below."""
@@ -66,11 +88,8 @@ class Module(Pytree):
         self.set_attributes(raise_if_not_found=False, **mode)
 
 
-def configure(layer: Module, **options: Any) -> None:
-    """Sets the options that differ from the class's defaults. The rest would only lengthen every repr and jit call."""
-    for name, value in options.items():
-        if getattr(type(layer), name) is not value:
-            setattr(layer, name, value)
+def _recorded_as(module: Module, name: str) -> str:
+    return CAPTURING + name if CAPTURING in vars(module) else name
 
 
 def _takes(module: Module, name: str, value: Any) -> bool:
@@ -86,7 +105,22 @@ def _takes(module: Module, name: str, value: Any) -> bool:
     return not (is_code and isinstance(value, bool))
 
 
-def _matching(node: Any, filter: Filter) -> list[Module]:
+def set_attributes(node: Any, only: Filter, raise_if_not_found: bool, attributes: dict[str, Any]) -> None:
+    """`Module.set_attributes`, for any graph."""
+    writes = [
+        (module, name)
+        for module in matching(node, only)
+        for name in attributes
+        if _takes(module, name, attributes[name])
+    ]
+    if raise_if_not_found and (unused := attributes.keys() - {name for _, name in writes}):
+        raise ValueError(f"No selected Module has the attributes {sorted(unused)}.")
+    for module, name in writes:
+        setattr(module, name, attributes[name])
+
+
+def matching(node: Any, filter: Filter) -> list[Module]:
+    """The Modules of a graph that a filter selects."""
     if filter is ...:
         return [module for _, module in post_order(node) if isinstance(module, Module)]
     predicate = to_predicate(filter)
@@ -97,21 +131,3 @@ def _matching(node: Any, filter: Filter) -> list[Module]:
 def iter_modules(module: Any, /) -> Iterator[tuple[Path, Module]]:
     """The path and value of every Module in a graph: children first, shared ones once."""
     return ((tuple(path), node) for path, node in post_order(module) if isinstance(node, Module))
-
-
-@graph_mode
-def view(node: A, /, *, only: Filter = ..., raise_if_not_found: bool = True, **kwargs: Any) -> A:
-    """A copy that shares the Variables of `node`, in another mode: `view(model, deterministic=True)`.
-
-    Each Module that has a `set_view` method is given the keywords that the method takes.
-    """
-    copy, unused = clone(node, variables=False), set(kwargs)
-    for module in _matching(copy, only):
-        if set_view := getattr(type(module), "set_view", None):
-            parameters = inspect.signature(set_view).parameters
-            takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-            given = {name: value for name, value in kwargs.items() if takes_all or name in parameters}
-            unused -= given.keys() - set(set_view(module, **given) or ())
-    if raise_if_not_found and unused:
-        raise ValueError(f"No selected Module has a set_view method that takes {sorted(unused)}.")
-    return copy

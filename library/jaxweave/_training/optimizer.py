@@ -12,7 +12,7 @@ from jaxweave._core.paths import Path
 from jaxweave._core.placement import SHARDING_KEYS, shard_like, sharding_key
 from jaxweave._core.pytree import Pytree
 from jaxweave._core.state import State, map_state, nest
-from jaxweave._core.variable import MISSING, Variable, raw, store_value
+from jaxweave._core.variable import MISSING, Param, Variable, raw, store_value
 from jaxweave._graph.edit import write_leaves
 from jaxweave._graph.flatten import Graph, flatten
 from jaxweave._graph.locate import locate, one_value_each
@@ -112,6 +112,18 @@ class Optimizer(Pytree, Generic[M]):
         for variable, value in zip((self.step, *variables), values, strict=True):
             store_value(variable, value)
         return updates
+
+
+class ModelAndOptimizer(Optimizer[M]):
+    """An Optimizer that holds its `model`, as NNX's did before 0.11."""
+
+    def __init__(self, model: M, tx: GradientTransformation, *, wrt: Filter = Param) -> None:
+        super().__init__(model, tx, wrt=wrt)
+        self.model = model
+
+    def update(self, grads: Any, /, **kwargs: Any) -> Any:  # type: ignore[override]
+        """Takes one step with the model that it holds."""
+        return super().update(self.model, grads, **kwargs)
 
 
 def _gradients(graph: Graph, selected: dict[int, Path], grads: Any) -> Any:

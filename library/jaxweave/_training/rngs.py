@@ -10,6 +10,7 @@ import jax.numpy as jnp
 
 from jaxweave._core.compat import is_key
 from jaxweave._core.filters import Filter, to_predicate
+from jaxweave._core.paths import Path
 from jaxweave._core.pytree import Pytree
 from jaxweave._core.variable import Variable
 
@@ -94,6 +95,10 @@ class RngStream(Pytree):
         """An independent stream with keys of shape `k`, for `vmap` or `scan`."""
         return self.fork(split=k)
 
+    def broadcast(self, k: Shape) -> RngStream:
+        """An independent stream with keys of shape `k` that are all the same."""
+        return type(self)(jnp.broadcast_to(self(), k), tag=self.tag)
+
 
 class Rngs(Pytree):
     """Named random streams: `Rngs(0)` or `Rngs(params=0, dropout=1)`. A name it lacks means the `default` stream.
@@ -139,13 +144,23 @@ class Rngs(Pytree):
 
     def fork(self, /, *, split: Shape | Mapping[Filter, Shape] | None = None) -> Rngs:
         """Independent streams of the same names. `split` gives them, or those that a filter matches, many keys."""
-        shapes = split if isinstance(split, Mapping) else {...: split}
-        return Rngs({name: stream.fork(split=_shape_for(name, stream, shapes)) for name, stream in self.items()})
+        return Rngs({name: stream.fork(split=shape_for((name,), stream, split)) for name, stream in self.items()})
 
     def split(self, k: Shape | Mapping[Filter, Shape]) -> Rngs:
         """Independent streams with keys of shape `k`, for `vmap` or `scan`."""
         return self.fork(split=k)
 
+    def broadcast(self, k: Shape | Mapping[Filter, Shape]) -> Rngs:
+        """As `split`, but the keys of a stream are all the same. One that gets no shape is shared with the result."""
+        result = Rngs()
+        for name, stream in self.items():
+            shape = shape_for((name,), stream, k)
+            setattr(result, name, stream if shape is None else stream.broadcast(shape))
+        return result
 
-def _shape_for(name: str, stream: RngStream, shapes: Mapping[Any, Shape | None]) -> Shape | None:
-    return next((shape for filter, shape in shapes.items() if to_predicate(filter)((name,), stream)), None)
+
+def shape_for(path: Path, stream: RngStream, shapes: Shape | Mapping[Any, Any] | None) -> Shape | None:
+    """The shape for a stream, where there is one for all or one for each filter."""
+    if not isinstance(shapes, Mapping):
+        return shapes
+    return next((shape for filter, shape in shapes.items() if to_predicate(filter)(path, stream)), None)

@@ -1,20 +1,22 @@
 """Changes the keys of all the random streams in a graph."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple, Self, TypeVar, overload
 
 import jax
 import jax.numpy as jnp
 
-from jaxweave._core.compat import graph_mode
+from jaxweave._core.compat import either_mode, graph_mode
 from jaxweave._core.filters import Filter, to_predicate
 from jaxweave._core.paths import Path, spell
 from jaxweave._core.variable import MISSING
 from jaxweave._graph.iterate import post_order
-from jaxweave._training.rngs import Rngs, RngStream, Seed, Shape
+from jaxweave._graph.mapping import recursive_map
+from jaxweave._training.rngs import Rngs, RngStream, Seed, Shape, shape_for
 
 F = TypeVar("F", bound=Callable[..., Any])
+Shapes = Shape | Mapping[Any, Shape | None] | None
 Policy = Callable[[Path, jax.Array, tuple[int, ...]], jax.Array]
 
 
@@ -57,27 +59,87 @@ def split_rngs(node: Any = MISSING, /, *, splits: Shape, only: Filter = ..., squ
     if squeeze and splits != 1:
         raise ValueError(f"split_rngs can only squeeze an axis of size 1, but splits is {splits}.")
 
+    predicate = to_predicate(only)
+
+    def new_keys(path: Path, stream: RngStream) -> jax.Array | None:
+        if not (predicate((*path, "key"), stream.key) and predicate((*path, "count"), stream.count)):
+            return None
+        keys = jax.random.split(stream(), splits)
+        return keys[0] if squeeze else keys
+
+    return _for_a_while(node, new_keys)
+
+
+@graph_mode
+def fork_rngs(node: Any = MISSING, /, *, split: Shapes = None) -> Any:
+    """As `split_rngs`, but each stream gets one new key. With `split`, only those that it gives a shape get new keys."""
+
+    def new_keys(path: Path, stream: RngStream) -> Any:
+        shape = shape_for(path, stream, split)
+        return None if shape is None and split is not None else stream.fork(split=shape).key[...]
+
+    return _for_a_while(node, new_keys)
+
+
+def _for_a_while(node: Any, new_keys: Callable[[Path, RngStream], jax.Array | None]) -> Any:
+    """Restarts the streams that get new keys, and returns their backups. Without `node`, a decorator that does so."""
+
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function, updated=())
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            with split_rngs((args, kwargs), splits=splits, only=only, squeeze=squeeze):
+            with _for_a_while((args, kwargs), new_keys):
                 return function(*args, **kwargs)
 
         return wrapper
 
     if node is MISSING:
         return decorate
-    predicate, backups = to_predicate(only), SplitBackups()
+    backups = SplitBackups()
     try:
         for path, stream in list(_streams(node)):
-            if predicate((*path, "key"), stream.key) and predicate((*path, "count"), stream.count):
-                keys = jax.random.split(stream(), splits)
+            if (keys := new_keys(path, stream)) is not None:
                 backups.append(Backup(stream, stream.key[...], stream.count[...]))
-                _restart(stream, keys[0] if squeeze else keys)
+                _restart(stream, keys)
     except BaseException:
         restore_rngs(backups)
         raise
     return backups
+
+
+@either_mode
+def with_rngs(
+    node: Any = MISSING,
+    /,
+    *,
+    split: Shapes = None,
+    fork: Filter = None,
+    broadcast: Shapes = None,
+    only: Filter = True,
+) -> Any:
+    """A copy of a graph with new streams, which shares its other Variables. Each costs the old stream one key.
+
+    Of the streams that `only` selects, it splits those in `split`, then broadcasts, then forks. Without `node`, this
+    decorates a function, which is given such copies of its arguments.
+    """
+
+    def renewed(path: Path, part: Any) -> Any:
+        if not isinstance(part, RngStream) or not to_predicate(only)(path, part):
+            return part
+        if (shape := shape_for(path, part, split)) is not None:
+            return part.split(shape)
+        if (shape := shape_for(path, part, broadcast)) is not None:
+            return part.broadcast(shape)
+        return part.fork() if to_predicate(fork)(path, part) else part
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function, updated=())
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            args, kwargs = recursive_map(renewed, (args, kwargs))
+            return function(*args, **kwargs)
+
+        return wrapper
+
+    return decorate if node is MISSING else recursive_map(renewed, node)
 
 
 def restore_rngs(backups: Iterable[Backup], /) -> None:

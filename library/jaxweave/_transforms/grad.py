@@ -35,6 +35,27 @@ def _differentiated(name: str, graph: Graph, targets: dict[int, int | DiffState]
     return [ref for ref in layout.leaves if roles[ref] == "differentiated"]
 
 
+def of_leaves(
+    name: str, f: Callable[..., Any], graph: Graph, refs: Sequence[int], has_aux: bool
+) -> tuple[Callable[[Labelled], Any], Labelled]:
+    """`f` as a function of these leaves alone, and their values. Its auxiliary result says what to replay."""
+    layout = graph.layout
+    values = dict(zip(layout.leaves, graph.values(), strict=True))
+
+    def traced(inputs: Labelled) -> tuple[Any, tuple[Changes, list[Any]]]:
+        inner = values | dict(zip(refs, inputs.values, strict=True))
+        scope = Scope(name, graph.graphdef, inner.values(), share=False)
+        result = scope.run(f)
+        if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
+            raise TypeError(f"{name}: with has_aux, return a pair (value, aux), not a {type(result).__name__}.")
+        value, aux = result if has_aux else (result, None)
+        outcome = scope.close(aux)
+        changes = Changes(outcome)
+        return unwrap(value), (changes, changes.values(outcome))
+
+    return traced, Labelled.of(layout, refs, [values[ref] for ref in refs])
+
+
 def _differentiate(name: str, f: Callable[..., Any], argnums: Argnums, has_aux: bool, **options: Any) -> Any:
     """A function that returns the value, the auxiliary result and the gradients of `f`."""
     wanted = as_tuple(argnums)
@@ -47,20 +68,7 @@ def _differentiate(name: str, f: Callable[..., Any], argnums: Argnums, has_aux: 
             raise ValueError(f"{name}: argnums {argnums} repeats an argument. Name it once, with a tuple of filters.")
         graph = enter(args, kwargs, share=False)
         layout, refs = graph.layout, _differentiated(name, graph, targets)
-        values = dict(zip(layout.leaves, graph.values(), strict=True))
-
-        def traced(inputs: Labelled) -> tuple[Any, tuple[Changes, list[Any]]]:
-            inner = values | dict(zip(refs, inputs.values, strict=True))
-            scope = Scope(name, graph.graphdef, inner.values(), share=False)
-            result = scope.run(f)
-            if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
-                raise TypeError(f"{name}: with has_aux, return a pair (value, aux), not a {type(result).__name__}.")
-            value, aux = result if has_aux else (result, None)
-            outcome = scope.close(aux)
-            changes = Changes(outcome)
-            return unwrap(value), (changes, changes.values(outcome))
-
-        inputs = Labelled.of(layout, refs, [values[ref] for ref in refs])
+        traced, inputs = of_leaves(name, f, graph, refs, has_aux)
         if not options["allow_int"]:
             _check_inexact(name, inputs)
         (value, (changes, outputs)), grads = jax.value_and_grad(traced, has_aux=True, **options)(inputs)

@@ -6,12 +6,12 @@ from typing import Any
 
 import jax
 
-from jaxweave._core.compat import graph_mode
+from jaxweave._core.compat import either_mode
 from jaxweave._transforms.arguments import as_tuple, check_selection, hide_at, numbered, wraps
 from jaxweave._transforms.boundary import cross_plainly
 
 
-@graph_mode
+@either_mode
 def remat(
     f: Callable[..., Any] | None = None,
     *,

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
-from jaxweave._nn.module import Module
-from jaxweave._training.rngs import Rngs, RngStream
+from jaxweave import Module, Rngs, RngStream
+from jaxweave.nn._options import own_stream
 
 
 class Dropout(Module):
@@ -32,8 +32,7 @@ class Dropout(Module):
         self.broadcast_dims = broadcast_dims
         self.deterministic = deterministic
         self.rng_collection = rng_collection
-        stream = rngs[rng_collection] if isinstance(rngs, Rngs) else rngs
-        self.rngs = None if stream is None else stream.fork()
+        self.rngs = None if rngs is None else own_stream(rngs, rng_collection)
 
     def __call__(
         self,
@@ -59,5 +58,6 @@ class Dropout(Module):
         return jnp.where(kept, inputs / (1 - self.rate), 0)
 
     def set_view(self, deterministic: bool | None = None) -> None:
+        """`deterministic` turns dropout off."""
         if deterministic is not None:
             self.deterministic = deterministic

@@ -1,0 +1,380 @@
+"""Dot-product attention, its masks, and the multi-head layer."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import jax
+import jax.core
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+
+from jaxweave import Cache, Intermediate, Module, Rngs, RngStream
+from jaxweave.nn._options import (
+    Init,
+    Ints,
+    Metadata,
+    as_ints,
+    configure,
+    default_bias_init,
+    default_kernel_init,
+    own_stream,
+)
+from jaxweave.nn.dtypes import promote_dtype as promote
+from jaxweave.nn.linear import LinearGeneral
+from jaxweave.nn.normalization import LayerNorm
+
+__all__ = ["MultiHeadAttention", "combine_masks", "dot_product_attention", "make_attention_mask", "make_causal_mask"]
+
+
+def make_attention_mask(
+    query_input: jax.Array,
+    key_input: jax.Array,
+    pairwise_fn: Callable[..., Any] = jnp.multiply,
+    extra_batch_dims: int = 0,
+    dtype: DTypeLike = jnp.float32,
+) -> jax.Array:
+    """A mask of shape `(*batch, 1, queries, keys)` from a value for each query and key, such as "is no padding"."""
+    pairs = pairwise_fn(jnp.expand_dims(query_input, -1), jnp.expand_dims(key_input, -2))
+    return jnp.expand_dims(pairs, (*range(extra_batch_dims), -3)).astype(dtype)
+
+
+def make_causal_mask(x: jax.Array, extra_batch_dims: int = 0, dtype: DTypeLike = jnp.float32) -> jax.Array:
+    """For `x` of shape `(*batch, length)`, the mask with which no position sees a later one."""
+    positions = jnp.broadcast_to(jnp.arange(x.shape[-1]), x.shape)
+    return make_attention_mask(positions, positions, jnp.greater_equal, extra_batch_dims, dtype)
+
+
+def combine_masks(*masks: jax.Array | None, dtype: DTypeLike = jnp.float32) -> jax.Array | None:
+    """The mask that allows what all of these allow. None allows everything."""
+    present = [mask for mask in masks if mask is not None]
+    if len({mask.ndim for mask in present}) > 1:
+        raise ValueError(f"Masks must have the same number of axes, not {[mask.shape for mask in present]}.")
+    return functools.reduce(jnp.logical_and, present).astype(dtype) if present else None
+
+
+def dot_product_attention(
+    query: jax.Array,
+    key: jax.Array,
+    value: jax.Array,
+    bias: jax.Array | None = None,
+    mask: jax.Array | None = None,
+    broadcast_dropout: bool = True,
+    dropout_rng: jax.Array | None = None,
+    dropout_rate: float = 0.0,
+    deterministic: bool = False,
+    dtype: DTypeLike | None = None,
+    precision: jax.lax.PrecisionLike = None,
+    module: Module | None = None,
+    promote_dtype: Callable[..., Any] = promote,
+    is_causal: bool = False,
+    *,
+    implementation: Literal["xla", "cudnn"] | None = None,
+) -> jax.Array:
+    """Attention over arrays of shape `(*batch, length, heads, depth)`. Keys and values may have fewer heads.
+
+    `bias` and `mask` broadcast to `(*batch, heads, queries, keys)`. The weights are sown into `module`, if given.
+    This is `jax.nn.dot_product_attention` with `implementation`, unless it takes what that cannot give: dropout, the
+    weights, a `precision`, float64, or values of another depth.
+    """
+    query, key, value = promote_dtype((query, key, value), dtype=dtype)
+    _check_shapes(query.shape, key.shape, value.shape)
+    full = (*query.shape[:-3], query.shape[-2], query.shape[-3], key.shape[-3])
+    bias, mask = _with_rank("bias", bias, full), _with_rank("mask", mask, full)
+    mask = None if mask is None else mask.astype(bool)
+    drops = dropout_rate > 0 and not deterministic
+    needs_weights = drops or module is not None
+    if not needs_weights and precision is None and value.shape == key.shape and query.dtype.itemsize <= 4:
+        return _fused(query, key, value, bias, mask, is_causal=is_causal, implementation=implementation)
+    weights = _weights(query, key, bias, mask, is_causal, precision)
+    if module is not None:
+        module.sow(Intermediate, "attention_weights", weights)
+    if drops:
+        if dropout_rng is None:
+            raise ValueError("Attention with dropout needs `dropout_rng`, unless it is deterministic.")
+        shape = (*[1] * (len(full) - 2), *full[-2:]) if broadcast_dropout else full
+        kept = jax.random.bernoulli(dropout_rng, 1 - dropout_rate, shape)
+        weights = jnp.where(kept, weights / ((1 - dropout_rate) or 1), 0)
+    return jnp.einsum("...hqk,...khd->...qhd", weights, _per_head(value, query.shape[-2]), precision=precision)
+
+
+def _check_shapes(query: tuple[int, ...], key: tuple[int, ...], value: tuple[int, ...]) -> None:
+    same_batch = len(query) == len(key) >= 3 and query[:-3] == key[:-3]
+    if not same_batch or key[:-1] != value[:-1] or query[-1] != key[-1] or query[-2] % key[-2]:
+        raise ValueError(
+            f"The query {query}, key {key} and value {value} do not fit. Each is (*batch, length, heads, depth), with "
+            "one batch. The key has the value's length, the query's depth, and heads that divide the query's."
+        )
+
+
+def _with_rank(name: str, array: jax.Array | None, full: tuple[int, ...]) -> jax.Array | None:
+    """A bias or a mask, with an axis for each of `full`."""
+    if array is None:
+        return None
+    shape = jnp.shape(array)
+    if len(shape) > len(full) or any(
+        size not in (1, want) for size, want in zip(shape[::-1], full[::-1], strict=False)
+    ):
+        raise ValueError(
+            f"The {name} has shape {shape}, which does not broadcast to (*batch, heads, queries, keys) = {full}."
+        )
+    return jnp.expand_dims(array, range(len(full) - len(shape)))
+
+
+def _fused(query: jax.Array, *others: jax.Array | None, **options: Any) -> jax.Array:
+    """JAX's kernel takes exactly one batch axis."""
+    batch = query.shape[:-3]
+
+    def flat(array: Any) -> Any:
+        if array is None or len(batch) == 1:
+            return array
+        return jnp.broadcast_to(array, (*batch, *array.shape[-3:])).reshape(math.prod(batch), *array.shape[-3:])
+
+    y: jax.Array = jax.nn.dot_product_attention(*map(flat, (query, *others)), **options)
+    return y.reshape(query.shape)
+
+
+def _per_head(array: jax.Array, heads: int) -> jax.Array:
+    """Keys or values, repeated for each head of the query that shares them."""
+    return array if array.shape[-2] == heads else jnp.repeat(array, heads // array.shape[-2], axis=-2)
+
+
+def _weights(
+    query: jax.Array, key: jax.Array, bias: Any, mask: Any, is_causal: bool, precision: jax.lax.PrecisionLike
+) -> jax.Array:
+    """As in JAX's kernel, the logits and the softmax have at least single precision."""
+    wide = jnp.promote_types(query.dtype, jnp.float32)
+    key = _per_head(key, query.shape[-2])
+    logits = jnp.einsum("...qhd,...khd->...hqk", query, key, precision=precision, preferred_element_type=wide)
+    logits /= math.sqrt(query.shape[-1])
+    if bias is not None:
+        logits += bias
+    if is_causal:
+        earlier = jax.lax.expand_dims(jnp.tri(logits.shape[-2], logits.shape[-1], dtype=bool), range(logits.ndim - 2))
+        mask = earlier if mask is None else mask & earlier
+    if mask is not None:
+        logits = jnp.where(mask, logits, jnp.finfo(wide).min)  # type: ignore[no-untyped-call]
+    return jax.nn.softmax(logits).astype(query.dtype)
+
+
+class MultiHeadAttention(Module):
+    """Projects its inputs to `num_heads` queries, keys and values, attends, and projects the result.
+
+    With fewer `num_kv_heads`, neighbouring heads share their keys and values. To generate, call `init_cache` and then
+    the layer with `decode=True` on each new position, or on several at once.
+    """
+
+    dtype: DTypeLike | None = None
+    param_dtype: DTypeLike = jnp.float32
+    broadcast_dropout: bool = True
+    precision: jax.lax.PrecisionLike = None
+    use_bias: bool = True
+    attention_fn: Callable[..., jax.Array] = staticmethod(dot_product_attention)
+    normalize_qk: bool = False
+    query_ln: LayerNorm | None = None
+    key_ln: LayerNorm | None = None
+    rngs: RngStream | None = None
+    cached_key: Cache[jax.Array] | None = None
+    cached_value: Cache[jax.Array] | None = None
+    cache_index: Cache[jax.Array] | None = None
+
+    def __init__(
+        self,
+        num_heads: int,
+        in_features: int,
+        qkv_features: int | None = None,
+        out_features: int | None = None,
+        num_kv_heads: int | None = None,
+        in_kv_features: int | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+        param_dtype: DTypeLike = jnp.float32,
+        broadcast_dropout: bool = True,
+        dropout_rate: float = 0.0,
+        deterministic: bool | None = None,
+        precision: jax.lax.PrecisionLike = None,
+        kernel_init: Init = default_kernel_init,
+        out_kernel_init: Init | None = None,
+        bias_init: Init = default_bias_init,
+        out_bias_init: Init | None = None,
+        use_bias: bool = True,
+        attention_fn: Callable[..., jax.Array] = dot_product_attention,
+        decode: bool | None = None,
+        normalize_qk: bool = False,
+        qkv_promote_dtype: Callable[..., Any] = promote,
+        out_promote_dtype: Callable[..., Any] = promote,
+        ln_promote_dtype: Callable[..., Any] = promote,
+        qkv_dot_general: Callable[..., jax.Array] | None = None,
+        out_dot_general: Callable[..., jax.Array] | None = None,
+        qkv_dot_general_cls: Any = None,
+        out_dot_general_cls: Any = None,
+        rngs: Rngs,
+        keep_rngs: bool = True,
+        kernel_metadata: Metadata = None,
+        out_kernel_metadata: Metadata = None,
+        bias_metadata: Metadata = None,
+        out_bias_metadata: Metadata = None,
+        query_ln_scale_metadata: Metadata = None,
+        key_ln_scale_metadata: Metadata = None,
+    ) -> None:
+        self.num_heads, self.num_kv_heads = num_heads, num_kv_heads or num_heads
+        self.in_features, self.in_kv_features = in_features, in_kv_features or in_features
+        self.qkv_features, self.out_features = qkv_features or in_features, out_features or in_features
+        if self.qkv_features % num_heads or num_heads % self.num_kv_heads:
+            raise ValueError(
+                f"num_heads ({num_heads}) must divide qkv_features ({self.qkv_features}), "
+                f"and be a multiple of num_kv_heads ({self.num_kv_heads})."
+            )
+        if not 0 <= dropout_rate <= 1:
+            raise ValueError(f"dropout_rate is a probability, not {dropout_rate}.")
+        self.head_dim = self.qkv_features // num_heads
+        self.dropout_rate, self.deterministic, self.decode = dropout_rate, deterministic, decode
+        configure(self, dtype=dtype, param_dtype=param_dtype, precision=precision, use_bias=use_bias)
+        configure(self, broadcast_dropout=broadcast_dropout, attention_fn=attention_fn, normalize_qk=normalize_qk)
+
+        shared: dict[str, Any] = {"dtype": dtype, "param_dtype": param_dtype, "rngs": rngs}
+        linear: Callable[..., LinearGeneral] = functools.partial(
+            LinearGeneral, use_bias=use_bias, precision=precision, **shared
+        )
+        project = functools.partial(
+            linear,
+            kernel_init=kernel_init,
+            bias_init=bias_init,
+            promote_dtype=qkv_promote_dtype,
+            dot_general=qkv_dot_general,
+            dot_general_cls=qkv_dot_general_cls,
+            kernel_metadata=kernel_metadata,
+            bias_metadata=bias_metadata,
+        )
+        self.query = project(in_features, (num_heads, self.head_dim))
+        self.key = project(self.in_kv_features, (self.num_kv_heads, self.head_dim))
+        self.value = project(self.in_kv_features, (self.num_kv_heads, self.head_dim))
+        if normalize_qk:
+            norm = functools.partial(LayerNorm, self.head_dim, use_bias=False, promote_dtype=ln_promote_dtype, **shared)
+            self.query_ln = norm(scale_metadata=query_ln_scale_metadata)
+            self.key_ln = norm(scale_metadata=key_ln_scale_metadata)
+        self.out = linear(
+            in_features=(num_heads, self.head_dim),
+            out_features=self.out_features,
+            axis=(-2, -1),
+            kernel_init=out_kernel_init or kernel_init,
+            bias_init=out_bias_init or bias_init,
+            promote_dtype=out_promote_dtype,
+            dot_general=out_dot_general,
+            dot_general_cls=out_dot_general_cls,
+            kernel_metadata=out_kernel_metadata or kernel_metadata,
+            bias_metadata=out_bias_metadata or bias_metadata,
+        )
+        if keep_rngs and dropout_rate > 0:
+            self.rngs = own_stream(rngs, "dropout")
+
+    def __call__(
+        self,
+        inputs_q: jax.Array,
+        inputs_k: jax.Array | None = None,
+        inputs_v: jax.Array | None = None,
+        *,
+        mask: jax.Array | None = None,
+        deterministic: bool | None = None,
+        rngs: Rngs | RngStream | None = None,
+        sow_weights: bool = False,
+        decode: bool | None = None,
+        is_causal: bool = False,
+        out_sharding: Any = None,
+        qkv_sharding: Any = None,
+    ) -> jax.Array:
+        """Inputs are `(*batch, length, features)`. The keys' input defaults to the queries', the values' to the keys'.
+
+        `mask` broadcasts to `(*batch, heads, queries, keys)`. When decoding, the keys are the whole cache.
+        """
+        if inputs_k is None and inputs_v is not None:
+            raise ValueError("inputs_v is given without inputs_k. For one input to both, pass it as inputs_k.")
+        if decode is None and (decode := self.decode) is None:
+            raise ValueError("MultiHeadAttention needs `decode`. Pass it to the layer or to the call.")
+        inputs_k = inputs_q if inputs_k is None else inputs_k
+        query, key = self.query(inputs_q, qkv_sharding), self.key(inputs_k, qkv_sharding)
+        value = self.value(inputs_k if inputs_v is None else inputs_v, qkv_sharding)
+        if self.query_ln is not None and self.key_ln is not None:
+            query, key = self.query_ln(query), self.key_ln(key)
+        dropout_rng = self._dropout_key(deterministic, rngs)
+        if decode:
+            query, key, value, mask = self._through_cache(query, key, value, mask)
+        x = self.attention_fn(
+            query,
+            key,
+            value,
+            mask=mask,
+            dropout_rng=dropout_rng,
+            dropout_rate=self.dropout_rate,
+            broadcast_dropout=self.broadcast_dropout,
+            deterministic=dropout_rng is None,
+            dtype=self.dtype,
+            precision=self.precision,
+            module=self if sow_weights else None,
+            is_causal=is_causal and not decode,  # The cache's mask is causal, and knows where the queries are.
+        )
+        return self.out(x, out_sharding)
+
+    def _dropout_key(self, deterministic: bool | None, rngs: Rngs | RngStream | None) -> jax.Array | None:
+        if self.dropout_rate == 0:
+            return None
+        if deterministic is None and (deterministic := self.deterministic) is None:
+            raise ValueError(
+                "MultiHeadAttention needs `deterministic`. Pass it, or call train() or eval() on the model."
+            )
+        if deterministic:
+            return None
+        stream = rngs["dropout"] if isinstance(rngs, Rngs) else rngs
+        if stream is None and (stream := self.rngs) is None:
+            raise ValueError("MultiHeadAttention needs `rngs` for its dropout. Pass it to the call, or set keep_rngs.")
+        return stream()
+
+    def _through_cache(
+        self, query: jax.Array, key: jax.Array, value: jax.Array, mask: jax.Array | None
+    ) -> tuple[jax.Array, jax.Array, jax.Array, jax.Array]:
+        """Appends the new keys and values. Returns all of them, and a mask that hides each query's future."""
+        if self.cached_key is None or self.cached_value is None or self.cache_index is None:
+            raise ValueError("MultiHeadAttention has no cache to decode with. Call init_cache first.")
+        *batch, capacity, _, _ = self.cached_key.shape
+        if list(key.shape[:-3]) != batch or key.shape[-3] != query.shape[-3]:
+            raise ValueError(
+                f"The cache is for a batch of shape {tuple(batch)}, with one key for each query. "
+                f"The queries have the batch and length {query.shape[:-2]}, and the keys {key.shape[:-2]}."
+            )
+        start, length = self.cache_index[...], key.shape[-3]
+        full = (*batch, self.num_heads, length, capacity)
+        allowed = _with_rank("mask", mask, full)
+        overflows = start + length > capacity
+        if length > capacity or (not isinstance(overflows, jax.core.Tracer) and overflows):
+            raise ValueError(f"The cache has no room for {length} more of its {capacity} positions. Make it longer.")
+        for cache, new in ((self.cached_key, key), (self.cached_value, value)):
+            cache[...] = jax.lax.dynamic_update_slice_in_dim(cache[...], new.astype(cache.dtype), start, len(batch))
+        self.cache_index[...] += length
+        seen = jnp.arange(capacity)[None] <= start + jnp.arange(length)[:, None]
+        seen = jnp.broadcast_to(seen, (*batch, 1, length, capacity))
+        if allowed is not None:
+            seen = jnp.logical_and(seen, allowed)
+        # Compiled code cannot raise. It gives NaN rather than plausible text from overwritten keys.
+        return jnp.where(overflows, jnp.nan, query), self.cached_key[...], self.cached_value[...], seen
+
+    def init_cache(self, input_shape: Sequence[int], dtype: DTypeLike = jnp.float32) -> None:
+        """Makes an empty cache for inputs of shape `(*batch, longest length, features)`."""
+        shape = (*input_shape[:-1], self.num_kv_heads, self.head_dim)
+        self.cached_key, self.cached_value = Cache(jnp.zeros(shape, dtype)), Cache(jnp.zeros(shape, dtype))
+        self.cache_index = Cache(jnp.zeros((), jnp.int32))
+
+    def set_view(
+        self,
+        deterministic: bool | None = None,
+        decode: bool | None = None,
+        batch_size: Ints | None = None,
+        max_length: int | None = None,
+    ) -> None:
+        """`deterministic` turns dropout off, and `decode` the cache on. The two sizes make a cache if there is none."""
+        if deterministic is not None:
+            self.deterministic = deterministic
+        if decode is not None:
+            self.decode = decode
+        if decode and self.cached_key is None and batch_size is not None and max_length is not None:
+            self.init_cache((*as_ints(batch_size), max_length, self.in_features), self.dtype or jnp.float32)
