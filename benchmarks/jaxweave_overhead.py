@@ -28,6 +28,7 @@ import optax
 from flax import nnx
 
 WIDTH = 2
+FEATURES = 4  # Of the transformer. A LayerNorm over two would only keep their order.
 RATE = 0.01
 SECONDS_PER_TURN = 0.03
 BASELINES = {"forward": "jax.jit", "SGD step": "jax.jit", "split + merge": "nnx.jit", "jax.tree.leaves": "nnx.jit"}
@@ -149,9 +150,9 @@ def transformer(lib: ModuleType, layers: int) -> tuple[Any, Any, Callable[..., j
 
     class Block(lib.Module):
         def __init__(self, rngs: Any) -> None:
-            self.norm1, self.norm2 = lib.LayerNorm(WIDTH, rngs=rngs), lib.LayerNorm(WIDTH, rngs=rngs)
-            self.attention = lib.MultiHeadAttention(1, WIDTH, decode=False, rngs=rngs)
-            self.up, self.down = lib.Linear(WIDTH, WIDTH, rngs=rngs), lib.Linear(WIDTH, WIDTH, rngs=rngs)
+            self.norm1, self.norm2 = lib.LayerNorm(FEATURES, rngs=rngs), lib.LayerNorm(FEATURES, rngs=rngs)
+            self.attention = lib.MultiHeadAttention(1, FEATURES, decode=False, rngs=rngs)
+            self.up, self.down = lib.Linear(FEATURES, FEATURES, rngs=rngs), lib.Linear(FEATURES, FEATURES, rngs=rngs)
 
         def __call__(self, x: jax.Array) -> jax.Array:
             x += self.attention(self.norm1(x))
@@ -168,7 +169,7 @@ def transformer(lib: ModuleType, layers: int) -> tuple[Any, Any, Callable[..., j
 
 
 def adam_contenders(layers: int) -> Calls:
-    x = jnp.array([[1.0, -1.0], [0.5, 2.0]])
+    x = jnp.asarray(np.random.default_rng(0).normal(size=(2, FEATURES)), jnp.float32)
     *objects, step = transformer(jaxweave, layers)
     graphdef, state = jaxweave.split(objects)
     arrays, treedef = jax.tree.flatten(state)

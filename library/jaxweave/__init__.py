@@ -44,11 +44,12 @@ from jaxweave import (
     traversals,
     variablelib,
 )
+from jaxweave._core.as_tree import is_data
 from jaxweave._core.display import display
 from jaxweave._core.filters import All, Any, Everything, Not, Nothing, OfType, PathContains, WithTag
 from jaxweave._core.marks import Data, Static, data, dataclass, static
 from jaxweave._core.placement import logical_axis_rules, use_eager_sharding, using_eager_sharding
-from jaxweave._core.pytree import Object, Pytree, is_data
+from jaxweave._core.pytree import Object, Pytree
 from jaxweave._core.state import (
     FlatState,
     State,

@@ -16,6 +16,8 @@ __all__ = ["Accuracy", "Average", "Metric", "MetricState", "MultiMetric", "Stati
 class MetricState(Variable[jax.Array]):
     """What a metric has seen so far."""
 
+    __slots__ = ()
+
 
 class Metric(Pytree):
     """The base of metrics. `update` takes keywords, and ignores those that are for other metrics."""

@@ -59,6 +59,21 @@ class Static:
         return repr(self.value)
 
 
+@functools.lru_cache(maxsize=512)
+def is_fixed_type(cls: type) -> bool:
+    """Whether its instances hold no data, and no edit can change their fingerprints."""
+    is_jax_function = str(cls.__module__).partition(".")[0] in ("jax", "jaxlib") and "__call__" in vars(cls)
+    if is_jax_function and not jax.tree_util.is_tree_node(cls):
+        return True
+    return cls in ATOMS or cls in (float, complex, types.FunctionType) or issubclass(cls, type | enum.Enum | np.dtype)
+
+
+def is_fixed(value: Any) -> bool:
+    """`is_fixed_type`, or a tuple of numbers and strings such as a shape."""
+    cls: type = type(value)
+    return ATOMS.issuperset(map(type, value)) if cls is tuple else is_fixed_type(cls)
+
+
 def fingerprint(value: Any) -> tuple[Hashable, bool]:
     """A key that only interchangeable values share, and whether an edit in place could change it."""
     cls: type = type(value)

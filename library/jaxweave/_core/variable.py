@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Generic, Self, TypeVar
 
 import jax
@@ -18,7 +18,7 @@ from jaxweave._core.foreign import check_value
 from jaxweave._core.levels import Reference, check_writable, current_level, set_level
 from jaxweave._core.operators import Operators, unwrap
 from jaxweave._core.placement import place, sharding_key
-from jaxweave._core.statics import Static
+from jaxweave._core.statics import fingerprint, is_fixed
 
 A = TypeVar("A")
 V = TypeVar("V", bound="Variable[Any]")
@@ -309,26 +309,51 @@ def _written(old: Any, index: Any, value: Any) -> Any:
     return new
 
 
+class _Labels:
+    """Metadata as JAX compares it: by fingerprint, and whether or not the hooks are off."""
+
+    __slots__ = ("_key", "metadata")
+
+    def __init__(self, metadata: Metadata) -> None:
+        self.metadata = metadata
+        self._key: Hashable = None
+        for _, entry in metadata:
+            if not is_fixed(entry):
+                self.key()  # It may be edited in place, so it is read now.
+
+    def key(self) -> Hashable:
+        if self._key is None:
+            self._key = fingerprint(hooked(self.metadata))[0]
+        return self._key
+
+    def __hash__(self) -> int:
+        return hash(self.key())
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is _Labels and other.key() == self.key()
+
+    def __repr__(self) -> str:
+        return repr(self.metadata)
+
+
 def _register(cls: type[Variable[Any]]) -> None:
     key = jax.tree_util.GetAttrKey("value")
     class_has_hooks, class_has_dict = _has_value_hooks(cls, ()), bool(cls.__dictoffset__)
 
-    def flatten(variable: Variable[Any]) -> tuple[tuple[Any], Static | None]:
+    def flatten(variable: Variable[Any]) -> tuple[tuple[Any], _Labels | None]:
         if class_has_dict and variable.__dict__:
             check_no_attributes(variable)
         metadata = variable._metadata
         if not (metadata or class_has_hooks):
             return (variable._value,), None
-        aux = Static(hooked(metadata))
-        aux.value = metadata
-        return (variable._value,), aux
+        return (variable._value,), _Labels(metadata)
 
-    def flatten_with_keys(variable: Variable[Any]) -> tuple[list[tuple[Any, Any]], Static | None]:
+    def flatten_with_keys(variable: Variable[Any]) -> tuple[list[tuple[Any, Any]], _Labels | None]:
         (value,), metadata = flatten(variable)
         return [(key, value)], metadata
 
-    def unflatten(metadata: Any, children: Any) -> Variable[Any]:
-        return new_variable(cls, children[0], metadata.value if metadata else (), current_level())
+    def unflatten(labels: Any, children: Any) -> Variable[Any]:
+        return new_variable(cls, children[0], labels.metadata if labels else (), current_level())
 
     jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, unflatten, flatten)
 
@@ -339,18 +364,28 @@ _register(Variable)
 class Param(Variable[A]):
     """A learned parameter: what `grad` differentiates by default."""
 
+    __slots__ = ()
+
 
 class BatchStat(Variable[A]):
     """A running statistic, such as BatchNorm's mean."""
+
+    __slots__ = ()
 
 
 class Cache(Variable[A]):
     """State kept between steps of decoding."""
 
+    __slots__ = ()
+
 
 class Intermediate(Variable[A]):
     """A value recorded during a forward pass, usually by `Module.sow`."""
 
+    __slots__ = ()
+
 
 class Perturbation(Intermediate[A]):
     """Zeros that `Module.perturb` adds to a value, so that the value's gradient can be read."""
+
+    __slots__ = ()

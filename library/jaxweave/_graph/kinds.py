@@ -8,10 +8,11 @@ from typing import Any
 
 import jax
 
+from jaxweave._core.as_tree import one_level
 from jaxweave._core.compat import ARRAY_TYPES
 from jaxweave._core.levels import set_level
 from jaxweave._core.paths import Key, rank
-from jaxweave._core.pytree import Pytree, one_level
+from jaxweave._core.pytree import Pytree
 from jaxweave._core.state import State
 from jaxweave._core.statics import ATOMS
 from jaxweave._core.variable import Variable

@@ -35,13 +35,19 @@ class GradientTransformation(Protocol):
 class OptState(Variable[Any]):
     """Any state of an optimizer."""
 
+    __slots__ = ()
+
 
 class OptArray(OptState):
     """State that belongs to no one parameter, such as Adam's count."""
 
+    __slots__ = ()
+
 
 class OptVariable(OptState):
     """State for one parameter, whose metadata it shares, such as Adam's moments."""
+
+    __slots__ = ()
 
 
 def apply_updates(params: Any, updates: Any) -> Any:

@@ -21,13 +21,19 @@ Seed = Any  # An int, a key, a legacy uint32 key or an RngStream.
 class RngState(Variable[jax.Array]):
     """The state of a random stream. Its `tag` is the stream's name."""
 
+    __slots__ = ()
+
 
 class RngKey(RngState):
     """The key of a stream."""
 
+    __slots__ = ()
+
 
 class RngCount(RngState):
     """How many keys a stream has given out."""
+
+    __slots__ = ()
 
 
 def as_key(seed: Seed) -> jax.Array:

@@ -72,7 +72,7 @@ def split_rngs(node: Any = MISSING, /, *, splits: Shape, only: Filter = ..., squ
 
 @graph_mode
 def fork_rngs(node: Any = MISSING, /, *, split: Shapes = None) -> Any:
-    """As `split_rngs`, but each stream gets one new key. With `split`, only those that it gives a shape get new keys."""
+    """As `split_rngs`, but each stream gets one new key. With `split`, only those that it gives a shape do."""
 
     def new_keys(path: Path, stream: RngStream) -> Any:
         shape = shape_for(path, stream, split)

@@ -66,10 +66,12 @@ class Grouping:
         self.homes = tuple(homes)
         self._members = [[index for index, home in enumerate(homes) if home == group] for group in range(count)]
         self._only = self.homes[0] if len(set(homes)) == 1 else None
+        self._before, self._after = self._members[: self._only], self._members[(self._only or 0) + 1 :]
 
     def deal(self, values: Sequence[Any]) -> tuple[Sequence[Any], ...]:
-        only = self._only
-        return tuple([values if n == only else [values[i] for i in group] for n, group in enumerate(self._members)])
+        if self._only is not None:
+            return (*self._before, values, *self._after)
+        return tuple([[values[index] for index in group] for group in self._members])
 
     def label(self, layout: Layout, refs: Sequence[int], values: Sequence[Any]) -> tuple[Labelled, ...]:
         return tuple(Labelled.of(layout, *pair) for pair in zip(self.deal(refs), self.deal(values), strict=True))
@@ -155,7 +157,11 @@ class Boundary:
         changes, layout, distinct = Changes(outcome, reused=reused), outcome.graph.layout, self.specs()
         chosen = require(f"{self.name}: out_{self.option}", layout, specs, changes.leaves)
         grouping = Grouping(list(map(distinct.index, chosen)), len(distinct))
-        return Receipt(changes, grouping), grouping.label(layout, changes.leaves, changes.values(outcome))
+        values = changes.values(outcome)
+        if self.optional and distinct == (None,) and all(isinstance(value, jax.Array) for value in values):
+            # JAX can find no fault with these, and would rebuild their labels at every call.
+            return Receipt(changes, grouping), grouping.deal(values)
+        return Receipt(changes, grouping), grouping.label(layout, changes.leaves, values)
 
     def cross(
         self,

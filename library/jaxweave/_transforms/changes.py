@@ -49,6 +49,10 @@ class Changes:
         # Each call must get a set or a config of its own, as it would from running the function.
         self._copied = [~k for k in graphdef.volatile if reused and ~k in new]
         self._statics |= self._copies()
+        # The usual step only writes Variables and returns one array or None, which takes no pool.
+        self._returns_array = self._made == self._results[:1] and layout.nodes[self._made[0]].kind is not VARIABLE
+        returns_none = self._results[0] in self._statics and self._statics[self._results[0]] is None
+        self._is_simple = (self._returns_array or returns_none) and not (outcome.edited or self._mutated)
 
     def values(self, outcome: Outcome) -> list[Any]:
         """What `apply` needs, taken from the inside."""
@@ -56,7 +60,15 @@ class Changes:
 
     def apply(self, caller: Graph, values: Sequence[Any]) -> Any:
         """Updates the caller's objects and returns the function's result."""
-        return self.apply_all(caller, values)[0]
+        if not self._is_simple:
+            return self.apply_all(caller, values)[0]
+        if self._written:
+            check_not_captured(caller, self._changed)
+            self._write(caller, values)
+        return values[-1] if self._returns_array else None
+
+    def _write(self, caller: Graph, values: Sequence[Any]) -> None:
+        collections.deque(map(store_value, map(caller.pool.__getitem__, self._written), values), maxlen=0)
 
     def apply_all(self, caller: Graph, values: Sequence[Any]) -> list[Any]:
         pool: Any = _SparsePool(self._statics)
@@ -70,7 +82,7 @@ class Changes:
             for position, origin in self._mutated.items():
                 values[position] = _edited(raw(caller.pool[origin]), values[position])
         if self._written:
-            collections.deque(map(store_value, map(caller.pool.__getitem__, self._written), values), maxlen=0)
+            self._write(caller, values)
         if self._copied:
             pool.update(self._copies())
         for ref in self._relabelled:

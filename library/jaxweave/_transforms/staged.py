@@ -96,6 +96,7 @@ class Staged(Wrapper):
         check_selection(f"{boundary.name}: a static argument", fun, static.numbers, static.names)
         check_selection(f"{boundary.name}: a donated argument", fun, donated.numbers, donated.names)
         self._boundary, self._static, self._donated = boundary, static, donated
+        self._has_static = bool(static)
         self._from_the_end = any(number < 0 for number in (*static.numbers, *donated.numbers))
         self._specs = specs = boundary.specs()
         self._share = share = boundary.optional and specs == (None,) and not donated
@@ -144,18 +145,19 @@ class Staged(Wrapper):
         return receipt.redeem(call.graph, groups)
 
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Prepared:
-        if kwargs and not self._static:
+        """Runs at every call, so it makes its named tuples without their `__new__`, which is Python."""
+        if kwargs and not self._has_static:
             args, kwargs = self._boundary.positional(self.fun, args, kwargs)
         if kwargs and self._from_the_end:
             args, kwargs = positional(self.fun, args, kwargs, given_count(self.fun, kwargs))
-        if self._static:
+        if self._has_static:
             args = hide_at(args, self._static.numbers)
             kwargs = {key: hide(arg, key) if key in self._static.names else arg for key, arg in kwargs.items()}
         if self._is_module:
             kwargs = {**kwargs, _SELF: self._passed}
-        graph, values, plan = self._recognise(Arguments(args, kwargs)) or self._learn(args, kwargs)
+        graph, values, plan = self._recognise(tuple.__new__(Arguments, (args, kwargs))) or self._learn(args, kwargs)
         groups, count = plan.grouping.deal(values), len(self._specs)
-        return Prepared(graph, values, plan, groups[:count], groups[count:])
+        return tuple.__new__(Prepared, (graph, values, plan, groups[:count], groups[count:]))
 
     def _recognise(self, root: Arguments) -> tuple[Graph, Sequence[Any], Plan] | None:
         recent = self._recent

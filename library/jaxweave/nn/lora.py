@@ -22,6 +22,8 @@ _HE_UNIFORM = initializers.he_uniform()
 class LoRAParam(Param[A]):
     """A weight of an adapter. To train only these, give `wrt=LoRAParam` and `argnums=DiffState(0, LoRAParam)`."""
 
+    __slots__ = ()
+
 
 class LoRA(Module):
     """`x @ lora_a @ lora_b`, added to the output of `base_module` if there is one. It starts as zero."""
