@@ -6,7 +6,7 @@ import pytest
 # Several workers must fit on one GPU.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # Before any backend starts. On a GPU these are simply not the default devices.
-jax.config.update("jax_num_cpu_devices", 4)
+jax.config.update("jax_num_cpu_devices", 8)
 # A GPU would otherwise multiply in TF32, and agree with NumPy to three digits only.
 jax.config.update("jax_default_matmul_precision", "highest")
 # The programs here are tiny, so optimising them is most of the suite's time.
