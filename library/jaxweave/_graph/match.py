@@ -1,5 +1,6 @@
 """Checks live objects against a known GraphDef, ten times faster than flattening them."""
 
+import functools
 from collections.abc import Sequence
 from itertools import compress
 from operator import is_not
@@ -9,7 +10,7 @@ from jaxweave._core.holdings import INERT, Holdings, is_reference
 from jaxweave._core.statics import NotStaticError, Same, Static, fingerprint
 from jaxweave._graph.flatten import Graph
 from jaxweave._graph.graphdef import GraphDef
-from jaxweave._graph.matcher import write_matcher
+from jaxweave._graph.matcher import Matcher, write_matcher
 
 
 class Pattern:
@@ -26,10 +27,16 @@ class Pattern:
         statics = [static for static in graphdef.statics if type(static) not in INERT and type(static) is not Static]
         self._strangers = frozenset(id(held) for held in Holdings(statics) if is_reference(held))
 
+    @functools.cached_property
+    def _matcher(self) -> tuple[Matcher, list[int]]:
+        layout = self.graphdef.layout
+        written: tuple[Matcher, list[int]] = layout.cache.get(Pattern) or write_matcher(layout)
+        layout.cache[Pattern] = written
+        return written
+
     def match(self, root: Any) -> tuple[Graph, list[Any]] | None:
         """The graph of `root` and the values of its leaves, if flattening it would give an equal GraphDef."""
-        cache = self.graphdef.layout.cache
-        matcher, positions = cache.get(Pattern) or cache.setdefault(Pattern, write_matcher(self.graphdef.layout))
+        matcher, positions = self._matcher
         try:
             found = matcher(root, self._expected)
         except KeyError:

@@ -6,11 +6,13 @@ made. The speed comes from writing the comparisons out with no loop and no dispa
 
     if type(n0) is not c0: return
     d0 = n0.__dict__
-    n1 = d0[c1]
-    if type(n1) is not c3 or n1._metadata: return
+    variables = (d0[c1],)
+    slots = referents(*variables)
+    if [*map(type, variables)] != types or any(slots[0::4]): return
     if [*chain((d0,))] != keys: return
-    return (n0, n1), [n1._value], None if d0[c2] is expected[0] else (d0[c2],)
+    return (n0, *variables), [*slots[1:4:4]], None if d0[c2] is expected[0] else (d0[c2],)
 
+The garbage collector reads the slots of all Variables in one call, which is faster than their attributes.
 A missing key is a KeyError. Other keys, or another order, show in the one line that covers the keys of all the dicts.
 
 The function knows only types and keys, so it keeps no model alive and serves every equal model. Its source is made of
@@ -18,12 +20,15 @@ generated names alone: nothing of the user's is ever part of it.
 """
 
 import collections
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+import gc
+import operator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
 
+from jaxweave._core.variable import Variable, new_variable
 from jaxweave._graph.kinds import ARRAY, DICT, LIST, OBJECT, STATE, TUPLE, VARIABLE, Branch, Kind, kind_of
 from jaxweave._graph.layout import Layout, Node
 
@@ -35,6 +40,16 @@ _ENTRIES: dict[Kind, str] = {OBJECT: ".__dict__", STATE: ".raw_mapping", DICT: "
 _NUMBERS: frozenset[Any] = frozenset({bool, int, float, complex, *np.sctypeDict.values()} - {np.str_, np.bytes_})
 # CPython builds a display of up to this many items in one instruction, and a longer one item by item.
 _CHUNK = 30
+
+
+def _slot_positions() -> tuple[int, int, int]:
+    """Where the collector lists the metadata and the value of a Variable, and how many things in all."""
+    probe = new_variable(Variable, [], (("probe", 0),), object())
+    found = list(map(id, gc.get_referents(probe)))
+    return found.index(id(probe._metadata)), found.index(id(probe._value)), len(found)
+
+
+_METADATA, _VALUE, _STRIDE = _slot_positions()
 
 
 class _Accepts(dict[type, bool]):
@@ -55,6 +70,18 @@ def _listed(names: Iterable[str]) -> str:
     return "".join(f"*({''.join(items[start : start + _CHUNK])}), " for start in range(0, len(items), _CHUNK))
 
 
+def _runs(flags: Sequence[bool]) -> Iterator[tuple[int, int, bool]]:
+    """The start, the stop and the flag of each stretch of equal flags."""
+    start = 0
+    for flag, run in groupby(flags):
+        yield start, (start := start + len(list(run))), flag
+
+
+def _slice(slot: int, start: int, stop: int) -> str:
+    """The code for one slot of a stretch of Variables."""
+    return f"slots[{_STRIDE * start + slot}:{_STRIDE * stop}:{_STRIDE}]"
+
+
 def _identity(ref: int, node: Node) -> str:
     """What tells a node from all others. Hashing an object is three times faster than hashing its id."""
     if node.kind is OBJECT:
@@ -66,10 +93,11 @@ class _Writer:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.lines: list[str] = []
+        self.slotted: list[int] = []  # The Variables that have no `__dict__`, which are checked all at once.
         self.dicts: list[str] = []
         self.keys: list[Any] = []  # Of all the dicts, one after the other.
         self.constants: dict[str, Any] = {"array": _Accepts(frozenset()), "value": _Accepts(_NUMBERS)}
-        self.constants |= {"chain": chain.from_iterable, "keys": self.keys}
+        self.constants |= {"chain": chain.from_iterable, "keys": self.keys, "referents": gc.get_referents}
         self.sources = {layout.root: "n0"}  # For each ref that has been reached, the code that gives it.
         self.pending = [layout.root]
         self._names: dict[Any, str] = {}
@@ -87,7 +115,10 @@ class _Writer:
         if ref in self.sources:
             self.refuse(f"{source} is not {self.sources[ref]}")
         elif ref < 0:
-            self.sources[ref] = source  # A static is used once, so a name would only cost time.
+            self.sources[ref] = source  # It is used once, so a name would only cost time.
+        elif self.layout.nodes[ref].kind is VARIABLE and not self.layout.nodes[ref].cls.__dictoffset__:
+            self.sources[ref] = source
+            self.slotted.append(ref)
         else:
             self.sources[ref] = f"n{ref}"
             self.lines.append(f"n{ref} = {source}")
@@ -103,7 +134,7 @@ class _Writer:
             self.check_variable(name, node)
         elif node.kind in (LIST, TUPLE):
             self.refuse(f"len({name}) != {len(node.keys)}")
-            self.bind_by_position(node.children, name if node.cls in (list, tuple) else self.hold(held, f"[*{name}]"))
+            self.bind_by_position(node.children, name)
         elif node.kind in _ENTRIES and node.aux is None:
             self.dicts.append(self.hold(held, name + _ENTRIES[node.kind]))
             self.keys += node.keys
@@ -123,6 +154,31 @@ class _Writer:
         else:
             self.bind(node.aux, f"{name}._metadata")
 
+    def check_slotted(self) -> None:
+        self.slotted.sort()
+        nodes = [self.layout.nodes[ref] for ref in self.slotted]
+        self.hold("variables", f"({_listed(self.sources[ref] for ref in self.slotted)})")
+        self.hold("slots", "referents(*variables)")
+        self.constants["types"] = [node.cls for node in nodes]
+        self.refuse(f"[*map(type, variables)] != types or len(slots) != {_STRIDE * len(nodes)}")
+        for start, stop, labelled in _runs([node.aux is not None for node in nodes]):
+            if not labelled:
+                self.refuse(f"any({_slice(_METADATA, start, stop)})")
+        for index, node in enumerate(nodes):
+            if node.aux is not None:
+                self.bind(node.aux, f"slots[{_STRIDE * index + _METADATA}]")
+
+    def values(self) -> Iterator[str]:
+        """The code for the values of the leaves."""
+        leaves, slotted, done = self.layout.leaves, set(self.slotted), 0
+        for start, stop, is_slotted in _runs([ref in slotted for ref in leaves]):
+            if is_slotted:
+                yield f"*{_slice(_VALUE, done, done + stop - start)}"
+                done += stop - start
+                continue
+            for ref in leaves[start:stop]:
+                yield f"n{ref}._value" if self.layout.nodes[ref].kind is VARIABLE else f"n{ref}"
+
     def hold(self, name: str, source: str) -> str:
         self.lines.append(f"{name} = {source}")
         return name
@@ -131,7 +187,7 @@ class _Writer:
         for position, ref in enumerate(refs):
             self.bind(ref, f"{sequence}[{position}]")
 
-    def check_distinct(self) -> None:
+    def check_distinct(self, named: Container[int]) -> None:
         """If two nodes were one object, so would their children be. A child with one parent thus vouches for it."""
         nodes = self.layout.nodes
         uses = collections.Counter(child for node in nodes for child in node.children)
@@ -139,20 +195,21 @@ class _Writer:
         distinct = [
             _identity(ref, node)
             for ref, node in enumerate(nodes)
-            if node.kind.identity and (node.kind not in (*_ENTRIES, LIST) or alone.isdisjoint(node.children))
+            if ref in named and node.kind.identity
+            if node.kind not in (*_ENTRIES, LIST) or alone.isdisjoint(node.children)
         ]
-        if len(distinct) > 1:
-            self.refuse(f"len({{{_listed(distinct)}}}) != {len(distinct)}")
+        self.refuse(f"len({{*variables, {_listed(distinct)}}}) != {len(self.slotted) + len(distinct)}")
 
     def finish(self, positions: list[int]) -> None:
-        layout, nodes = self.layout, self.layout.nodes
+        named = sorted(set(range(len(self.layout.nodes))).difference(self.slotted))
         self.refuse(f"[*chain(({_listed(self.dicts)}))] != keys")
-        self.check_distinct()
-        pool = _listed(f"n{ref}" for ref in range(len(nodes)))
-        values = _listed(f"n{ref}._value" if nodes[ref].kind is VARIABLE else f"n{ref}" for ref in layout.leaves)
+        self.check_distinct(set(named))
+        places = {ref: place for place, ref in enumerate([*named, *self.slotted])}
+        self.constants["in_order"] = operator.itemgetter(*map(places.get, sorted(places))) if self.slotted else tuple
+        pool, values = f"in_order(({_listed(f'n{ref}' for ref in named)}) + variables)", _listed(self.values())
         same = " and ".join(f"{self.sources[~position]} is expected[{position}]" for position in positions)
         statics = _listed(self.sources[~position] for position in positions)
-        self.lines.append(f"return ({pool}), [{values}], None if {same or True} else ({statics})")
+        self.lines.append(f"return {pool}, [{values}], None if {same or True} else ({statics})")
 
 
 def write_matcher(layout: Layout) -> tuple[Matcher, list[int]]:
@@ -161,6 +218,7 @@ def write_matcher(layout: Layout) -> tuple[Matcher, list[int]]:
     while writer.pending:
         ref = writer.pending.pop()
         writer.check(ref, layout.nodes[ref])
+    writer.check_slotted()
     positions = [~ref for ref in writer.sources if ref < 0]
     writer.finish(positions)
     source = "\n ".join(["def match(n0, expected):", *writer.lines])

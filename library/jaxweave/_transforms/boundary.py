@@ -78,7 +78,8 @@ class Grouping:
 
     def collect(self, groups: Sequence[Any]) -> Sequence[Any]:
         if self._only is not None:
-            return _values(groups[self._only])
+            group = groups[self._only]
+            return group if type(group) is list else _values(group)
         sources = [iter(_values(group)) for group in groups]
         return [next(sources[home]) for home in self.homes]
 

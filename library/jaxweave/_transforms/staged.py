@@ -96,12 +96,12 @@ class Staged(Wrapper):
         check_selection(f"{boundary.name}: a static argument", fun, static.numbers, static.names)
         check_selection(f"{boundary.name}: a donated argument", fun, donated.numbers, donated.names)
         self._boundary, self._static, self._donated = boundary, static, donated
-        self._has_static = bool(static)
         self._from_the_end = any(number < 0 for number in (*static.numbers, *donated.numbers))
         self._specs = specs = boundary.specs()
         self._share = share = boundary.optional and specs == (None,) and not donated
         self._replan = depends_on_values(boundary.inputs)
         self._is_module = bool(wrapped_modules(fun))
+        self._rewrites = bool(static) or self._is_module
         # Replaced as a whole and never edited, so threads need no lock.
         self._recent: tuple[tuple[Pattern, Plan], ...] = ()
         self._body = body = _call_module if self._is_module else fun
@@ -132,9 +132,9 @@ class Staged(Wrapper):
         return self if instance is None else types.MethodType(self, instance)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        call = self._prepare(args, kwargs)
+        graph, _, plan, kept, donated = call = self._prepare(args, kwargs)
         try:
-            receipt, groups = self._compiled(call.plan, call.kept, call.donated)
+            receipt, groups = self._compiled(plan, kept, donated)
         except TypeError:
             self._check_values(call)
             raise
@@ -142,25 +142,13 @@ class Staged(Wrapper):
             if "donat" in str(error):
                 self._check_donation(call)
             raise
-        return receipt.redeem(call.graph, groups)
+        return receipt.redeem(graph, groups)
 
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Prepared:
         """Runs at every call, so it makes its named tuples without their `__new__`, which is Python."""
-        if kwargs and not self._has_static:
-            args, kwargs = self._boundary.positional(self.fun, args, kwargs)
-        if kwargs and self._from_the_end:
-            args, kwargs = positional(self.fun, args, kwargs, given_count(self.fun, kwargs))
-        if self._has_static:
-            args = hide_at(args, self._static.numbers)
-            kwargs = {key: hide(arg, key) if key in self._static.names else arg for key, arg in kwargs.items()}
-        if self._is_module:
-            kwargs = {**kwargs, _SELF: self._passed}
-        graph, values, plan = self._recognise(tuple.__new__(Arguments, (args, kwargs))) or self._learn(args, kwargs)
-        groups, count = plan.grouping.deal(values), len(self._specs)
-        return tuple.__new__(Prepared, (graph, values, plan, groups[:count], groups[count:]))
-
-    def _recognise(self, root: Arguments) -> tuple[Graph, Sequence[Any], Plan] | None:
-        recent = self._recent
+        if kwargs or self._rewrites:
+            args, kwargs = self._rewritten(args, kwargs)
+        root, recent = tuple.__new__(Arguments, (args, kwargs)), self._recent
         for entry in recent:
             pattern, plan = entry
             if found := pattern.match(root):
@@ -171,10 +159,28 @@ class Staged(Wrapper):
                     plan = self._plan(graph)
                 elif graph.graphdef is not plan.graphdef:
                     plan = Plan(graph.graphdef, plan.grouping, plan.prefix, plan.resend)
-                return graph, values, plan
-        return None
+                break
+        else:
+            graph, values, plan = self._learn(args, kwargs)
+        if self._share:  # Then there is one group, and it is kept.
+            return tuple.__new__(Prepared, (graph, values, plan, (values,), ([],)))
+        groups, count = plan.grouping.deal(values), len(self._specs)
+        return tuple.__new__(Prepared, (graph, values, plan, groups[:count], groups[count:]))
 
-    def _learn(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Graph, Sequence[Any], Plan]:
+    def _rewritten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The arguments in their positions, with the static ones hidden and a Module that is the function added."""
+        if kwargs and not self._static:
+            args, kwargs = self._boundary.positional(self.fun, args, kwargs)
+        if kwargs and self._from_the_end:
+            args, kwargs = positional(self.fun, args, kwargs, given_count(self.fun, kwargs))
+        if self._static:
+            args = hide_at(args, self._static.numbers)
+            kwargs = {key: hide(arg, key) if key in self._static.names else arg for key, arg in kwargs.items()}
+        if self._is_module:
+            kwargs = {**kwargs, _SELF: self._passed}
+        return args, kwargs
+
+    def _learn(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Graph, list[Any], Plan]:
         graph = enter(args, kwargs, share=self._share)
         plan = self._plan(graph)
         others = [entry for entry in self._recent if entry[1].graphdef != graph.graphdef]
