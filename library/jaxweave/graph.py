@@ -1,5 +1,7 @@
 """The functions of graphs, under the name that NNX has for their module."""
 
+from jaxweave._core.paths import Key
+from jaxweave._core.paths import Path as PathParts
 from jaxweave._graph.edit import pop, update
 from jaxweave._graph.graphdef import GraphDef
 from jaxweave._graph.graphdef import GraphDef as NodeDef
@@ -10,7 +12,9 @@ from jaxweave._graph.split import state as variables
 
 __all__ = [
     "GraphDef",
+    "Key",
     "NodeDef",
+    "PathParts",
     "as_pure",
     "call",
     "clone",

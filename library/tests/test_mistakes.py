@@ -43,6 +43,8 @@ def test_a_part_from_flax_is_refused(theirs):
 def test_a_filter_or_a_value_from_flax_is_refused():
     with pytest.raises(TypeError, match="is flax's"):
         nnx.state(linear(), nnx.Not(Variable))
+    with pytest.raises(TypeError, match="at w is flax's"):
+        nnx.filter_state({"w": Variable(1.0)}, nnx.Param)
     with pytest.raises(TypeError, match="cannot hold flax's Variable"):
         nnx.Param(Variable(1.0))
 
@@ -77,6 +79,7 @@ def test_an_operator_in_place_needs_the_holder_of_the_variable():
         lambda ref: Box(count=nnx.data(ref)),
         lambda ref: nnx.clone(Box(counts=[{"a": ref}])),
         lambda ref: nnx.Variable(ref),
+        lambda ref: nnx.Variable({"a": ref}),
         lambda ref: param(0).set_value(ref),
         lambda ref: param(0).replace(ref),
         lambda ref: nnx.merge(nnx.graphdef(Box(w=param(0))), {"w": ref}),

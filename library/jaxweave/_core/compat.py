@@ -33,9 +33,11 @@ def is_key(array: Any) -> bool:
 
 def overwrite(array: jax.Array, value: Any) -> jax.Array:
     """`array.at[...].set(value)`, whose scatter with no index crashes 0.11's CPU compiler under `shard_map`."""
-    if (sharding := jax.typeof(array).sharding).mesh.explicit_axes:
-        # The type of an array then includes its sharding, which a write must keep as it keeps the dtype.
-        return jnp.broadcast_to(jnp.asarray(value, array.dtype), array.shape, out_sharding=sharding)
+    sharding = jax.typeof(array).sharding
+    if sharding.mesh.explicit_axes or jax.sharding.get_abstract_mesh().explicit_axes:
+        # The type of an array then includes its sharding, which a write keeps as it keeps the dtype.
+        new = jnp.broadcast_to(jnp.asarray(value, array.dtype), array.shape)
+        return new if sharding.mesh.empty else cast(jax.Array, reshard(new, sharding))
     return array[None].at[0].set(value)[0]
 
 

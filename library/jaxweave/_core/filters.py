@@ -10,7 +10,7 @@ import typing
 from collections.abc import Callable, Iterable, Sequence
 from types import EllipsisType
 
-from jaxweave._core.foreign import check_filter
+from jaxweave._core.foreign import check_filter, from_flax
 from jaxweave._core.paths import Key, Path, spell
 
 Predicate = Callable[[Path, typing.Any], bool]
@@ -153,6 +153,8 @@ def partition(items: Iterable[Item], filters: Sequence[Filter], *, exhaustive: b
                 group.append(item)
                 break
         else:
+            if from_flax(item[1]) is not item[1]:
+                raise TypeError(f"The Variable at {spell(item[0])} is flax's. Filter that State with flax's functions.")
             if exhaustive:
                 raise ValueError(
                     f"Non-exhaustive filters: none matches the {type(item[1]).__name__} at {spell(item[0])}. "

@@ -38,7 +38,9 @@ def check_filter(filter: Any) -> None:
 def check_value(owner: object, value: Any) -> None:
     """Refuses what a Variable must not hold."""
     cls: type = type(value)
-    if isinstance(value, jax.Ref):
+    if any(isinstance(part, jax.Ref) for part in (jax.tree.leaves(value) if cls in (dict, list, tuple) else [value])):
         raise TypeError(f"A {type(owner).__name__} cannot hold a jax Ref. {REF_ADVICE}")
-    if is_flax_state(cls):
-        raise TypeError(f"A {type(owner).__name__} cannot hold flax's {cls.__name__}. Give it the array: value[...].")
+    if is_flax_state(cls) or "VariableMetadata" in _flax_bases(cls):
+        raise TypeError(
+            f"A {type(owner).__name__} cannot hold flax's {cls.__name__}. Give it an array, or use jaxweave's own."
+        )

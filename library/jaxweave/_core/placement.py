@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jax.experimental.shard_alike import shard_alike
 
 from jaxweave._core.compat import (
     ARRAY_TYPES,
@@ -147,13 +147,31 @@ def shard(array: Any, sharding: Any) -> Any:
     return array
 
 
-def shard_like(array: Any, model: Any) -> Any:
+def placed_if_clear(array: Any, metadata: Mapping[str, Any]) -> Any:
+    """`place` for an array that stands for a Variable made earlier, or None where the metadata no longer tells how.
+
+    The rules for its logical names may have ended since, and `vmap` may have added an axis that it does not name.
+    """
+    with contextlib.suppress(ValueError):
+        spec = declared_spec(metadata)
+        if spec is not None and len(spec) == getattr(array, "ndim", None):
+            placed = place(array, metadata)
+            return None if placed is array else placed
+    return None
+
+
+def shard_like(array: Any, model: Any, metadata: Mapping[str, Any]) -> Any:
     """`array`, sharded as `model` is. On Auto axes, `zeros_like` under `jit` would be whole on each device."""
     if not isinstance(array, jax.Array) or not isinstance(model, jax.Array):
         return array
-    if isinstance(model, Tracer):
-        return shard_alike(array, model)[0] if jax.typeof(model).sharding.mesh.auto_axes else array  # type: ignore[no-untyped-call]
-    return shard(array, model.sharding) if isinstance(model.sharding, jax.NamedSharding) else array
+    if not isinstance(model, Tracer):
+        return shard(array, model.sharding) if isinstance(model.sharding, jax.NamedSharding) else array
+    if not jax.typeof(model).sharding.mesh.auto_axes:
+        return array
+    if (placed := placed_if_clear(array, metadata)) is not None:
+        return placed
+    # XLA spreads the sharding along this, and then folds it away. JAX's `shard_alike` mixes up arrays of one shape.
+    return jnp.where(False, model.astype(array.dtype), array)
 
 
 def _only(spec: Any, axes: tuple[str, ...]) -> Any:

@@ -62,7 +62,8 @@ def merge(graphdef: GraphDef[A], /, *states: Any, copy: bool = False) -> A:
     A state may also be a nested dict of bare values. Together the states must name every leaf exactly once.
     """
     if not isinstance(graphdef, GraphDef):
-        raise TypeError(f"merge takes a GraphDef first, not a {type(graphdef).__name__}. Write merge(*split(model)).")
+        given = "one of flax's" if type(graphdef).__module__.startswith("flax.") else f"a {type(graphdef).__name__}"
+        raise TypeError(f"merge takes a GraphDef first, not {given}. Write merge(*split(model)).")
     layout, pool = graphdef.layout, new_pool(graphdef)
     for each in states:
         for ref, leaf in locate(layout, each):

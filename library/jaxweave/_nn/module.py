@@ -13,11 +13,12 @@ from jaxweave._core.filters import Filter, to_predicate
 from jaxweave._core.paths import Key, Path
 from jaxweave._core.pytree import Pytree
 from jaxweave._core.type_names import variable_type_from_name
-from jaxweave._core.variable import Param, Perturbation, Variable
+from jaxweave._core.variable import MISSING, Param, Perturbation, Variable
 from jaxweave._graph.iterate import iter_children, post_order
 
-# While `capture` runs, each Module has this attribute, and what it records goes under names that start with it.
-CAPTURING = "(captured)"
+# While `capture` runs, each Module has this attribute: for each type to record, a Variable with a dict by name. They
+# exist before the call, so that records also come back from a Module that was split and merged on the way.
+CAPTURES = "__captures__"
 
 
 class Module(Pytree):
@@ -33,38 +34,22 @@ class Module(Pytree):
     ) -> bool:
         """Records `value` in the Variable `name`, by default at the end of a tuple. Collect it with `capture`.
 
-        Outside `capture` the Variable stays on the Module, until `pop` takes it.
+        Outside `capture` the Variable stays on the Module, until `pop` takes it. Inside, a type that was not asked
+        for is dropped, and the result is False.
         """
         if isinstance(variable_type, str):
             variable_type = variable_type_from_name(variable_type, allow_register=True)
-        name = _recorded_as(self, name)
-        if not hasattr(self, name):
-            setattr(self, name, variable_type(reduce_fn(init_fn(), value)))
-            return True
-        variable = getattr(self, name)
-        if type(variable) is not variable_type:
-            raise ValueError(
-                f"Cannot sow into {type(self).__name__}.{name}: it is a {type(variable).__name__}, "
-                f"not a {variable_type.__name__}. Use another name."
-            )
-        variable.set_raw_value(reduce_fn(variable.get_raw_value(), value))
-        return True
+        return _record(self, variable_type, name, init_fn, lambda old: reduce_fn(old, value)) is not MISSING
 
     def perturb(self, name: str, value: Any, variable_type: type[Variable[Any]] = Perturbation) -> Any:
         """`value` plus the Variable `name`, which starts as zeros. Its gradient is then the gradient of `value`."""
-        name = _recorded_as(self, name)
-        if not hasattr(self, name):
-            setattr(self, name, variable_type(jax.tree.map(jnp.zeros_like, value)))
-        variable = getattr(self, name)
-        if not isinstance(variable, variable_type):
-            raise ValueError(
-                f"Cannot perturb with {type(self).__name__}.{name}: it is a {type(variable).__name__}, "
-                f"not a {variable_type.__name__}. Use another name."
-            )
-        shapes = [jax.tree.map(jnp.shape, each) for each in (variable.get_value(), value)]
+        offset = _record(self, variable_type, name, lambda: jax.tree.map(jnp.zeros_like, value), lambda old: old)
+        if offset is MISSING:
+            return value
+        shapes = [jax.tree.map(jnp.shape, each) for each in (offset, value)]
         if shapes[0] != shapes[1]:
             raise ValueError(f"The perturbation {name} has shape {shapes[0]}, but the value {shapes[1]}. Make it anew.")
-        return jax.tree.map(jnp.add, value, variable.get_value())
+        return jax.tree.map(jnp.add, value, offset)
 
     def iter_modules(self) -> Iterator[tuple[Path, "Module"]]:
         return iter_modules(self)
@@ -88,8 +73,31 @@ class Module(Pytree):
         self.set_attributes(raise_if_not_found=False, **mode)
 
 
-def _recorded_as(module: Module, name: str) -> str:
-    return CAPTURING + name if CAPTURING in vars(module) else name
+def _record(
+    module: Module, variable_type: type[Variable[Any]], name: str, init: Callable[[], Any], step: Callable[[Any], Any]
+) -> Any:
+    """Stores and returns `step(old)`, where `old` starts as `init()`. MISSING if `capture` wants no such type."""
+    if (holders := vars(module).get(CAPTURES)) is not None:
+        wanted: Iterator[Any] = (holder for cls in variable_type.__mro__ for holder in holders if type(holder) is cls)
+        if (holder := next(wanted, None)) is None:
+            return MISSING
+        records = holder.get_raw_value()
+        new = step(records[name] if name in records else init())
+        if new is not records.get(name, MISSING):
+            holder.set_raw_value(records | {name: new})
+        return new
+    if not hasattr(module, name):
+        setattr(module, name, variable_type(new := step(init())))
+        return new
+    variable = getattr(module, name)
+    if type(variable) is not variable_type:
+        raise ValueError(
+            f"Cannot sow into {type(module).__name__}.{name}: it is a {type(variable).__name__}, "
+            f"not a {variable_type.__name__}. Use another name."
+        )
+    if (new := step(old := variable.get_raw_value())) is not old:
+        variable.set_raw_value(new)
+    return new
 
 
 def _takes(module: Module, name: str, value: Any) -> bool:

@@ -164,4 +164,4 @@ def _companion(param: Any, value: Any) -> OptVariable:
     if "optimizer_sharding" in metadata:
         metadata[sharding_key(metadata)] = metadata.pop("optimizer_sharding")
         return OptVariable(value, **metadata)
-    return OptVariable.from_metadata(shard_like(value, raw(param)), metadata)
+    return OptVariable.from_metadata(shard_like(value, raw(param), metadata), metadata)

@@ -1,14 +1,13 @@
 """`eval_shape`."""
 
-import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
 
 from jaxweave._core.compat import graph_mode
-from jaxweave._core.placement import declared_spec, place
-from jaxweave._core.variable import Variable, raw, store_value
+from jaxweave._core.placement import placed_if_clear
+from jaxweave._core.variable import raw, store_value
 from jaxweave._graph.build import build
 from jaxweave._graph.flatten import flatten
 from jaxweave._transforms.arguments import Arguments, invoke, wraps
@@ -33,15 +32,9 @@ def eval_shape(f: Callable[..., R], *args: Any, **kwargs: Any) -> R:
 
     graphdef, shapes = jax.eval_shape(traced, Labelled.everything(graph))
     abstract = build(graphdef, shapes.values)
-    for ref in abstract.layout.variables:
-        _add_sharding(abstract.pool[ref])
+    for variable in map(abstract.pool.__getitem__, abstract.layout.variables):
+        # JAX leaves Auto axes out of a shape.
+        if (sharded := placed_if_clear(raw(variable), variable.get_metadata())) is not None:
+            store_value(variable, sharded)
     root: R = abstract.root
     return root
-
-
-def _add_sharding(variable: Variable[Any]) -> None:
-    """JAX leaves Auto axes out of a shape. They are added where the metadata still says without doubt what they are."""
-    metadata, shape = variable.get_metadata(), raw(variable)
-    with contextlib.suppress(ValueError):  # The rules for its logical names may have been the function's own.
-        if (spec := declared_spec(metadata)) is not None and len(spec) == getattr(shape, "ndim", None):
-            store_value(variable, place(shape, metadata))

@@ -22,6 +22,7 @@ from jaxweave.nn._options import (
     own_stream,
 )
 from jaxweave.nn.dtypes import promote_dtype as promote
+from jaxweave.nn.dtypes import typed_like
 from jaxweave.nn.linear import LinearGeneral
 from jaxweave.nn.normalization import LayerNorm
 
@@ -349,7 +350,7 @@ class MultiHeadAttention(Module):
         if length > capacity or (not isinstance(overflows, jax.core.Tracer) and overflows):
             raise ValueError(f"The cache has no room for {length} more of its {capacity} positions. Make it longer.")
         for cache, new in ((self.cached_key, key), (self.cached_value, value)):
-            cache[...] = jax.lax.dynamic_update_slice_in_dim(cache[...], new.astype(cache.dtype), start, len(batch))
+            cache[...] = jax.lax.dynamic_update_slice_in_dim(cache[...], typed_like(new, cache[...]), start, len(batch))
         self.cache_index[...] += length
         seen = jnp.arange(capacity)[None] <= start + jnp.arange(length)[:, None]
         seen = jnp.broadcast_to(seen, (*batch, 1, length, capacity))

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 
 from jaxweave import Module, Rngs, RngStream, initializers
-from jaxweave.nn._options import Init, Metadata, default_bias_init, default_kernel_init, own_stream
+from jaxweave.nn._options import Init, Metadata, configure, default_bias_init, default_kernel_init, own_stream
 from jaxweave.nn.dtypes import promote_dtype as promote
 from jaxweave.nn.linear import Linear
 
@@ -46,6 +46,13 @@ class RNNCellBase(Module):
 class _Cell(RNNCellBase):
     """A cell made of Linears from the input and from the hidden state."""
 
+    gate_fn: Activation = staticmethod(jax.nn.sigmoid)
+    activation_fn: Activation = staticmethod(jnp.tanh)
+    carry_init: Init | None = None
+    dtype: DTypeLike | None = None
+    param_dtype: DTypeLike = jnp.float32
+    promote_dtype: Callable[..., Any] = staticmethod(promote)
+
     def __init__(
         self,
         in_features: int,
@@ -67,8 +74,8 @@ class _Cell(RNNCellBase):
         bias_metadata: Metadata = None,
     ) -> None:
         self.in_features, self.hidden_features = in_features, hidden_features
-        self.gate_fn, self.activation_fn, self.carry_init = gate_fn, activation_fn, carry_init
-        self.dtype, self.param_dtype, self.promote_dtype = dtype, param_dtype, promote_dtype
+        configure(self, gate_fn=gate_fn, activation_fn=activation_fn, carry_init=carry_init)
+        configure(self, dtype=dtype, param_dtype=param_dtype, promote_dtype=promote_dtype)
         self.rngs = own_stream(rngs, "carry") if keep_rngs else None
         linear = functools.partial(
             Linear,

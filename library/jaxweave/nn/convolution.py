@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import DTypeLike
 
 from jaxweave import Module, Param, Rngs
@@ -68,7 +69,7 @@ class _Convolution(Module):
         """An option that is one number for all spatial axes, or one for each."""
         value, rank = getattr(self, name), len(self.kernel_size)
         values = as_ints(1 if value is None else value)
-        if not isinstance(value, Sequence):
+        if not np.ndim(value):
             return values * rank
         if len(values) != rank:
             raise ValueError(f"{name} is {value}, but the kernel {self.kernel_size} has {rank} spatial axes.")
@@ -80,10 +81,8 @@ class _Convolution(Module):
         if isinstance(padding, str):
             if padding.upper() in modes:
                 return padding.upper()
-        elif isinstance(padding, int):
-            return [(padding, padding)] * rank
-        elif len(padding) == rank:
-            return [(each, each) if isinstance(each, int) else (each[0], each[1]) for each in padding]
+        elif len(sides := [padding] * rank if isinstance(padding, int | np.integer) else padding) == rank:
+            return [(ints[0], ints[-1]) for ints in map(as_ints, sides)]
         raise ValueError(f"padding is one of {modes}, a number, or {rank} numbers or pairs, not {padding!r}.")
 
     def _axis_order(self) -> jax.lax.ConvDimensionNumbers:

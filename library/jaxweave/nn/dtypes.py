@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
@@ -31,3 +32,11 @@ def promote_dtype(args: Iterable[Any], /, *, dtype: DTypeLike | None = None, ine
 def _arrays(args: Iterable[Any]) -> list[Any]:
     values = (arg[...] if isinstance(arg, Variable) else arg for arg in args)
     return [None if value is None else jnp.asarray(value) for value in values]
+
+
+def typed_like(array: Any, like: Any) -> jax.Array:
+    """`array` with the dtype of `like` and, on Explicit axes, where that too is part of a type, its sharding."""
+    cast = jnp.asarray(array, like.dtype)
+    if jax.sharding.get_abstract_mesh().explicit_axes:
+        cast = jax.sharding.reshard(cast, jax.typeof(like).sharding.spec)  # type: ignore[no-untyped-call]
+    return cast

@@ -22,6 +22,7 @@ from jaxweave import (
 )
 from jaxweave.nn._options import own_stream
 from jaxweave.nn.cells import GRUCell, LSTMCell, OptimizedLSTMCell, RNNCellBase, SimpleCell
+from jaxweave.nn.dtypes import typed_like
 
 __all__ = ["RNN", "Bidirectional", "GRUCell", "LSTMCell", "OptimizedLSTMCell", "RNNCellBase", "SimpleCell"]
 
@@ -124,7 +125,7 @@ class RNN(Module):
         if self.state_axes is None:
             # A loop keeps its types, so the carry starts with those that a step gives it, as in mixed precision.
             like, _ = eval_shape(lambda cell, carry, xs: cell(carry, xs[0]), self.cell, carry, xs)
-            carry = jax.tree.map(lambda old, new: jnp.asarray(old, new.dtype), carry, like)
+            carry = jax.tree.map(typed_like, carry, like)
         loop = scan(step, in_axes=(self.state_axes, Carry, 0, 0), out_axes=(Carry, 0), unroll=self.unroll)
         with split_rngs(self.cell, splits=1, only=self.broadcast_rngs, squeeze=True):
             (last, kept), ys = loop(self.cell, (carry, None if lengths is None else carry), xs, jnp.arange(len(xs)))
