@@ -78,7 +78,7 @@ from jaxweave._graph.edit import pop, update
 from jaxweave._graph.graphdef import GraphDef
 from jaxweave._graph.iterate import iter_children, iter_graph
 from jaxweave._graph.mapping import find_duplicates, recursive_map, set_metadata
-from jaxweave._graph.mapping import map_graph as map
+from jaxweave._graph.mapping import map_graph as _map_graph
 from jaxweave._graph.split import as_pure, call, clone, graphdef, merge, split, state
 from jaxweave._graph.split import state as variables
 from jaxweave._left_out import missing as _missing
@@ -133,6 +133,8 @@ from jaxweave.nn.pooling import avg_pool, max_pool, min_pool, pool
 from jaxweave.nn.recurrent import RNN, Bidirectional
 from jaxweave.nn.stochastic import Dropout
 from jaxweave.nn.weight_norms import SpectralNorm, WeightNorm
+
+map = _map_graph  # Not in `__all__`, where `import *` would hide the built-in.
 
 __version__ = "0.1.0"
 
@@ -264,7 +266,6 @@ __all__ = [
     "logsumexp",
     "make_attention_mask",
     "make_causal_mask",
-    "map",
     "map_state",
     "max_pool",
     "merge",

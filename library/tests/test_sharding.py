@@ -66,7 +66,8 @@ def test_without_a_mesh_or_eager_sharding_the_names_are_only_kept():
         assert part(linear(eager_sharding=False).kernel) == (4, 8)
         with nnx.use_eager_sharding(False):
             assert part(linear().kernel) == (4, 8)
-        assert nnx.using_eager_sharding()
+        unsharded = nnx.use_eager_sharding(False)(linear)
+        assert nnx.using_eager_sharding() and part(unsharded().kernel) == (4, 8)
     try:
         nnx.use_eager_sharding(False)
         assert not nnx.using_eager_sharding()

@@ -1,8 +1,9 @@
 """Turns the axis names in a Variable's metadata into a sharding, and puts arrays there."""
 
 import contextlib
+import functools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import jax
@@ -40,8 +41,8 @@ def logical_axis_rules(rules: Rules) -> Iterator[None]:
         yield
 
 
-class use_eager_sharding(contextlib.ContextDecorator):
-    """Says whether a new Variable shards its array: from now on or, in a `with` block, until the block ends."""
+class use_eager_sharding:
+    """Says whether a new Variable shards its array: from now on, or only in a `with` block or a decorated function."""
 
     def __init__(self, value: bool, /) -> None:
         self._value, self._before = value, _eager_default[0]
@@ -55,6 +56,16 @@ class use_eager_sharding(contextlib.ContextDecorator):
 
     def __exit__(self, *exception: object) -> None:
         self._blocks.pop().__exit__(*exception)
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        _eager_default[0] = self._before
+
+        @functools.wraps(function, updated=())
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            with _eager(self._value):
+                return function(*args, **kwargs)
+
+        return wrapper
 
 
 def using_eager_sharding() -> bool:
@@ -105,9 +116,11 @@ def declared_sharding(metadata: Mapping[str, Any]) -> Any:
     names = metadata.get(sharding_key(metadata))
     if isinstance(names, jax.NamedSharding):
         return names
+    if (spec := declared_spec(metadata)) is None:
+        return None
     mesh = metadata.get("mesh") or jax.sharding.get_abstract_mesh()
     # Under `shard_map` an array is already one device's part.
-    if mesh.empty or mesh.manual_axes or (spec := declared_spec(metadata)) is None:
+    if mesh.empty or mesh.manual_axes:
         return None
     return on_mesh(spec, mesh)
 

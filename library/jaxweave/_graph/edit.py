@@ -42,11 +42,18 @@ def write_leaves(graph: Graph, leaves: Mapping[int, Any]) -> None:
             continue
         pool[ref].set_raw_value(raw(leaf))
         if isinstance(leaf, Variable) and leaf._metadata:
-            pool[ref].set_metadata(pool[ref].get_metadata() | dict(hooked(leaf._metadata)))
+            _add_metadata(pool[ref], dict(hooked(leaf._metadata)))
     for ref in holders:
         if not layout.nodes[ref].kind.mutable:
             pool[ref] = MISSING
     assemble(layout, pool, holders)
+
+
+def _add_metadata(variable: Variable[Any], entries: dict[str, Any]) -> None:
+    """Metadata that gains nothing stays the same object, which `jit` recognises fastest."""
+    own = variable.get_metadata()
+    if any(own.get(name, MISSING) is not entry for name, entry in entries.items()):
+        variable.set_metadata(own | entries)
 
 
 def _checked(graph: Graph, ref: int, leaf: Any) -> Any:
