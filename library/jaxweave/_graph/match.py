@@ -1,7 +1,7 @@
 """Checks live objects against a known GraphDef, ten times faster than flattening them."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
 from operator import is_not
 from typing import Any
@@ -22,34 +22,35 @@ class Pattern:
         self._expected = [static.value if type(static) is Same else static for static in graphdef.statics]
         for position in graphdef.volatile:
             self._expected[position] = object()
-        self._static_pool = tuple(reversed(graphdef.statics))
         # A function that holds a Module is a static only for as long as that Module is not in the graph.
         statics = [static for static in graphdef.statics if type(static) not in INERT and type(static) is not Static]
         self._strangers = frozenset(id(held) for held in Holdings(statics) if is_reference(held))
 
     @functools.cached_property
-    def _matcher(self) -> tuple[Matcher, list[int]]:
+    def _matcher(self) -> Matcher:
         layout = self.graphdef.layout
-        written: tuple[Matcher, list[int]] = layout.cache.get(Pattern) or write_matcher(layout)
-        layout.cache[Pattern] = written
-        return written
+        matcher: Matcher = layout.cache.get(Pattern) or layout.cache.setdefault(Pattern, write_matcher(layout))
+        return matcher
 
-    def match(self, root: Any) -> tuple[Graph, list[Any]] | None:
-        """The graph of `root` and the values of its leaves, if flattening it would give an equal GraphDef."""
-        matcher, positions = self._matcher
+    def match(self, root: Any) -> tuple[GraphDef[Any], list[Any], Callable[[], Graph]] | None:
+        """The GraphDef of `root` and the values of its leaves, if flattening it would give an equal GraphDef.
+
+        The third item gives its Graph, which a call that changes nothing does not need.
+        """
+        match, positions, in_order = self._matcher
         try:
-            found = matcher(root, self._expected)
+            found = match(root, self._expected)
         except KeyError:
             return None
         if found is None:
             return None
-        nodes, values, statics = found
-        if self._strangers and not self._strangers.isdisjoint(map(id, nodes)):
+        others, variables, values, statics = found
+        if self._strangers and not self._strangers.isdisjoint(map(id, others + variables)):
             return None
-        if statics is None:
-            return tuple.__new__(Graph, (self.graphdef, nodes + self._static_pool)), values
-        graphdef = self._with_statics(statics, positions)
-        return None if graphdef is None else (Graph(graphdef, (*nodes, *reversed(graphdef.statics))), values)
+        graphdef = self.graphdef if statics is None else self._with_statics(statics, positions)
+        if graphdef is None:
+            return None
+        return graphdef, values, lambda: Graph(graphdef, (*in_order(others + variables), *graphdef.statics[::-1]))
 
     def _with_statics(self, found: Sequence[Any], positions: list[int]) -> GraphDef[Any] | None:
         """The GraphDef with these statics in it, if those that are other objects have the same fingerprints."""

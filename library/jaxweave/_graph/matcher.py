@@ -10,7 +10,7 @@ made. The speed comes from writing the comparisons out with no loop and no dispa
     slots = referents(*variables)
     if [*map(type, variables)] != types or any(slots[0::4]): return
     if [*chain((d0,))] != keys: return
-    return (n0, *variables), [*slots[1:4:4]], None if d0[c2] is expected[0] else (d0[c2],)
+    return (n0,), variables, [*slots[1:4:4]], None if d0[c2] is expected[0] else (d0[c2],)
 
 The garbage collector reads the slots of all Variables in one call, which is faster than their attributes.
 A missing key is a KeyError. Other keys, or another order, show in the one line that covers the keys of all the dicts.
@@ -24,7 +24,7 @@ import gc
 import operator
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from itertools import chain, groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,14 +32,19 @@ from jaxweave._core.variable import Variable, new_variable
 from jaxweave._graph.kinds import ARRAY, DICT, LIST, OBJECT, STATE, TUPLE, VARIABLE, Branch, Kind, kind_of
 from jaxweave._graph.layout import Layout, Node
 
-# From a root and the expected statics to the nodes, the values of the leaves, and None if the statics are those very
-# objects, or else the statics that were read.
-Matcher = Callable[[Any, Sequence[Any]], tuple[tuple[Any, ...], list[Any], tuple[Any, ...] | None] | None]
+# The nodes in two parts, the values of the leaves, and the statics that were read, unless they are those expected.
+Found = tuple[tuple[Any, ...], tuple[Any, ...], list[Any], tuple[Any, ...] | None]
 
 _ENTRIES: dict[Kind, str] = {OBJECT: ".__dict__", STATE: ".raw_mapping", DICT: ""}
 _NUMBERS: frozenset[Any] = frozenset({bool, int, float, complex, *np.sctypeDict.values()} - {np.str_, np.bytes_})
 # CPython builds a display of up to this many items in one instruction, and a longer one item by item.
 _CHUNK = 30
+
+
+class Matcher(NamedTuple):
+    match: Callable[[Any, Sequence[Any]], Found | None]  # Of a root and the expected statics.
+    positions: list[int]  # Of the statics that it reads.
+    in_order: Callable[[tuple[Any, ...]], tuple[Any, ...]]  # Sorts the nodes that it found by their refs.
 
 
 def _slot_positions() -> tuple[int, int, int]:
@@ -200,27 +205,26 @@ class _Writer:
         ]
         self.refuse(f"len({{*variables, {_listed(distinct)}}}) != {len(self.slotted) + len(distinct)}")
 
-    def finish(self, positions: list[int]) -> None:
-        named = sorted(set(range(len(self.layout.nodes))).difference(self.slotted))
+    def finish(self, named: list[int], positions: list[int]) -> None:
         self.refuse(f"[*chain(({_listed(self.dicts)}))] != keys")
         self.check_distinct(set(named))
-        places = {ref: place for place, ref in enumerate([*named, *self.slotted])}
-        self.constants["in_order"] = operator.itemgetter(*map(places.get, sorted(places))) if self.slotted else tuple
-        pool, values = f"in_order(({_listed(f'n{ref}' for ref in named)}) + variables)", _listed(self.values())
+        others, values = _listed(f"n{ref}" for ref in named), _listed(self.values())
         same = " and ".join(f"{self.sources[~position]} is expected[{position}]" for position in positions)
         statics = _listed(self.sources[~position] for position in positions)
-        self.lines.append(f"return {pool}, [{values}], None if {same or True} else ({statics})")
+        self.lines.append(f"return ({others}), variables, [{values}], None if {same or True} else ({statics})")
 
 
-def write_matcher(layout: Layout) -> tuple[Matcher, list[int]]:
-    """The matcher of a Layout, and the positions of the statics that it reads."""
+def write_matcher(layout: Layout) -> Matcher:
     writer = _Writer(layout)
     while writer.pending:
         ref = writer.pending.pop()
         writer.check(ref, layout.nodes[ref])
     writer.check_slotted()
     positions = [~ref for ref in writer.sources if ref < 0]
-    writer.finish(positions)
+    named = sorted(set(range(len(layout.nodes))).difference(writer.slotted))
+    writer.finish(named, positions)
     source = "\n ".join(["def match(n0, expected):", *writer.lines])
     exec(compile(source, "<jaxweave matcher>", "exec"), writer.constants)
-    return writer.constants.pop("match"), positions
+    places = {ref: place for place, ref in enumerate([*named, *writer.slotted])}
+    in_order = operator.itemgetter(*(places[ref] for ref in sorted(places))) if writer.slotted else tuple
+    return Matcher(writer.constants.pop("match"), positions, in_order)

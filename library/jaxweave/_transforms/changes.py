@@ -53,6 +53,7 @@ class Changes:
         self._returns_array = self._made == self._results[:1] and layout.nodes[self._made[0]].kind is not VARIABLE
         returns_none = self._results[0] in self._statics and self._statics[self._results[0]] is None
         self._is_simple = (self._returns_array or returns_none) and not (outcome.edited or self._mutated)
+        self.only_returns_array = self._returns_array and not self._changed
 
     def values(self, outcome: Outcome) -> list[Any]:
         """What `apply` needs, taken from the inside."""

@@ -35,7 +35,7 @@ class Jitted(Staged, Generic[P, R]):
 
     def eval_shape(self, /, *args: Any, **kwargs: Any) -> Any:
         """The result for these arguments, with shapes and dtypes in place of arrays."""
-        static = self._prepare(args, kwargs).graph.root
+        static = self._prepare(args, kwargs).graph().root
         return eval_shape(self._body, *static.args, **static.kwargs)
 
     def clear_cache(self) -> None:
@@ -72,7 +72,7 @@ class Compiled(_Stage):
             where = difference(self._plan.graphdef, call.plan.graphdef) or "the order of some keys differs"
             raise StructureError(f"This function was compiled for other arguments: {where}. Lower it again.")
         receipt, groups = self._stage(call.kept, call.donated)
-        return receipt.redeem(call.graph, groups)
+        return receipt.redeem(call.graph(), groups)
 
     def _with_statics(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         layout, statics = self._plan.graphdef.layout, self._plan.graphdef.statics

@@ -74,7 +74,7 @@ class Plan:
 
 
 class Prepared(NamedTuple):
-    graph: Graph
+    graph: Callable[[], Graph]
     values: Sequence[Any]
     plan: Plan
     kept: tuple[Sequence[Any], ...]
@@ -142,7 +142,9 @@ class Staged(Wrapper):
             if "donat" in str(error):
                 self._check_donation(call)
             raise
-        return receipt.redeem(graph, groups)
+        if receipt.changes.only_returns_array:
+            return receipt.grouping.collect(groups)[0]
+        return receipt.redeem(graph(), groups)
 
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Prepared:
         """Runs at every call, so it makes its named tuples without their `__new__`, which is Python."""
@@ -152,13 +154,13 @@ class Staged(Wrapper):
         for entry in recent:
             pattern, plan = entry
             if found := pattern.match(root):
-                graph, values = found
+                graphdef, values, graph = found
                 if entry is not recent[0]:
                     self._recent = (entry, *(other for other in recent if other is not entry))
                 if self._replan:
-                    plan = self._plan(graph)
-                elif graph.graphdef is not plan.graphdef:
-                    plan = Plan(graph.graphdef, plan.grouping, plan.prefix, plan.resend)
+                    plan = self._plan(graph())
+                elif graphdef is not plan.graphdef:
+                    plan = Plan(graphdef, plan.grouping, plan.prefix, plan.resend)
                 break
         else:
             graph, values, plan = self._learn(args, kwargs)
@@ -180,12 +182,12 @@ class Staged(Wrapper):
             kwargs = {**kwargs, _SELF: self._passed}
         return args, kwargs
 
-    def _learn(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Graph, list[Any], Plan]:
+    def _learn(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Callable[[], Graph], list[Any], Plan]:
         graph = enter(args, kwargs, share=self._share)
         plan = self._plan(graph)
         others = [entry for entry in self._recent if entry[1].graphdef != graph.graphdef]
         self._recent = ((Pattern(graph.graphdef), plan), *others[: _REMEMBERED - 1])
-        return graph, graph.values(), plan
+        return lambda: graph, graph.values(), plan
 
     def _plan(self, graph: Graph) -> Plan:
         layout, args = graph.layout, graph.root.args
@@ -214,7 +216,7 @@ class Staged(Wrapper):
 
     def _check_donation(self, call: Prepared) -> None:
         """XLA refuses to run if a donated buffer is passed twice, but cannot say whose it is."""
-        layout = call.graph.layout
+        layout = call.plan.graphdef.layout
         donated = {id(leaf) for leaf in jax.tree.leaves(call.donated) if isinstance(leaf, jax.Array)}
         holders: dict[int, int] = {}
         for ref, value in zip(layout.leaves, call.values, strict=True):
@@ -228,13 +230,14 @@ class Staged(Wrapper):
 
     def _check_values(self, call: Prepared) -> None:
         """JAX knows an argument only by its place in a group, so one that it cannot take is named here."""
-        for ref, value in zip(call.graph.layout.leaves, call.values, strict=True):
+        layout = call.plan.graphdef.layout
+        for ref, value in zip(layout.leaves, call.values, strict=True):
             for leaf in jax.tree.leaves(value):
                 try:
                     jax.typeof(leaf)
                 except TypeError:
                     raise TypeError(
-                        f"{self._boundary.name}: {call.graph.layout.describe(ref)} holds a {type(leaf).__name__}, "
+                        f"{self._boundary.name}: {layout.describe(ref)} holds a {type(leaf).__name__}, "
                         "which is not a valid JAX type. Make it a static argument, or an attribute of a Module."
                     ) from None
 
