@@ -37,8 +37,9 @@ class HashedByValue:
         return hash(self.axis)
 
 
-def make_model():
+def make_model(spares=0):
     return Box(
+        spares=[nnx.Variable(0) for _ in range(spares)],
         w=param(1, gain=1),
         v=param(2),
         bare=jnp.ones(()),
@@ -103,9 +104,10 @@ EDITS = {
 jitted_summary = nnx.jit(summary)
 
 
+@pytest.mark.parametrize("spares", [0, 50], ids=["small", "with so many Variables that they are read in bulk"])
 @pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
-def test_an_edit_between_calls_is_seen(edit):
-    model = make_model()
+def test_an_edit_between_calls_is_seen(edit, spares):
+    model = make_model(spares)
     before = [jitted_summary(model), jitted_summary(model)]
     edit(model)
     assert jitted_summary(model) == summary(model) != before[0] == before[1]

@@ -12,7 +12,7 @@ made. The speed comes from writing the comparisons out with no loop and no dispa
     if [*chain((d0,))] != keys: return
     return (n0,), variables, [*slots[1:4:4]], None if d0[c2] is expected[0] else (d0[c2],)
 
-The garbage collector reads the slots of all Variables in one call, which is faster than their attributes.
+Here the garbage collector reads the slots of all Variables in one call. A small graph reads their attributes instead.
 A missing key is a KeyError. Other keys, or another order, show in the one line that covers the keys of all the dicts.
 
 The function knows only types and keys, so it keeps no model alive and serves every equal model. Its source is made of
@@ -39,6 +39,8 @@ _ENTRIES: dict[Kind, str] = {OBJECT: ".__dict__", STATE: ".raw_mapping", DICT: "
 _NUMBERS: frozenset[Any] = frozenset({bool, int, float, complex, *np.sctypeDict.values()} - {np.str_, np.bytes_})
 # CPython builds a display of up to this many items in one instruction, and a longer one item by item.
 _CHUNK = 30
+# From about this many Variables on, reading their slots in one call is faster than reading their attributes.
+_MANY = 50
 
 
 class Matcher(NamedTuple):
@@ -98,6 +100,7 @@ class _Writer:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.lines: list[str] = []
+        self.in_bulk = len(layout.variables) >= _MANY
         self.slotted: list[int] = []  # The Variables that have no `__dict__`, which are checked all at once.
         self.dicts: list[str] = []
         self.keys: list[Any] = []  # Of all the dicts, one after the other.
@@ -121,7 +124,7 @@ class _Writer:
             self.refuse(f"{source} is not {self.sources[ref]}")
         elif ref < 0:
             self.sources[ref] = source  # It is used once, so a name would only cost time.
-        elif self.layout.nodes[ref].kind is VARIABLE and not self.layout.nodes[ref].cls.__dictoffset__:
+        elif self.in_bulk and self.layout.nodes[ref].kind is VARIABLE and not self.layout.nodes[ref].cls.__dictoffset__:
             self.sources[ref] = source
             self.slotted.append(ref)
         else:
@@ -163,6 +166,8 @@ class _Writer:
         self.slotted.sort()
         nodes = [self.layout.nodes[ref] for ref in self.slotted]
         self.hold("variables", f"({_listed(self.sources[ref] for ref in self.slotted)})")
+        if not nodes:
+            return
         self.hold("slots", "referents(*variables)")
         self.constants["types"] = [node.cls for node in nodes]
         self.refuse(f"[*map(type, variables)] != types or len(slots) != {_STRIDE * len(nodes)}")

@@ -357,7 +357,8 @@ class MultiHeadAttention(Module):
         if allowed is not None:
             seen = jnp.logical_and(seen, allowed)
         # Compiled code cannot raise. It gives NaN rather than plausible text from overwritten keys.
-        return jnp.where(overflows, jnp.nan, query), self.cached_key[...], self.cached_value[...], seen
+        query = jnp.where(overflows, jnp.nan, query)
+        return query, typed_like(self.cached_key[...], key), typed_like(self.cached_value[...], value), seen
 
     def init_cache(self, input_shape: Sequence[int], dtype: DTypeLike = jnp.float32) -> None:
         """Makes an empty cache for inputs of shape `(*batch, longest length, features)`."""
