@@ -24,6 +24,7 @@ COMMANDS = (
     "status",
     "sync",
     "resolve",
+    "export",
     "check",
     "coverage",
     "land",

@@ -43,6 +43,15 @@ class View:
     def upstreams_path(self, path: str) -> str:
         return path.removeprefix(f"{self.into}/")
 
+    def is_upstreams(self, path: str) -> bool:
+        """Whether a file that upstream had for this path of the fork would be taken."""
+        is_inside = not self.into or path.startswith(f"{self.into}/")
+        return is_inside and not self.keeps(path) and not self._exclude.match(self.upstreams_path(path))
+
+    def replacements(self, path: str, node: Node) -> list[tuple[bytes, bytes]]:
+        """What `replace` changes in upstream's file at `path`, and to what."""
+        return [(before, after) for paths, before, after in self._replacements if paths.match(path, node)]
+
     def without_kept(self, tree: TreeId) -> TreeId:
         return self._strip.apply(tree, "")
 
@@ -61,7 +70,7 @@ class View:
     def _transform(self, path: str, node: Node) -> Node | None:
         if self._exclude.match(path, node):
             return None
-        pairs = [(before, after) for paths, before, after in self._replacements if paths.match(path, node)]
+        pairs = self.replacements(path, node)
         if not pairs or not node.is_regular:
             return node
         data = original = self._trees.objects.read(node.object)

@@ -21,7 +21,7 @@ from syncbot.sync.prepare import Prepared, Tips, prepare
 
 def prepare_sync(fork: Fork, sync: Sync, to: str | None = None) -> Prepared:
     """Build the candidate, up to the upstream revision `to`, and audit it."""
-    repository, target, tips = fork.repository, sync.target, _fetched_tips(fork, sync)
+    repository, target, tips = fork.repository, sync.target, fetched_tips(fork, sync)
     goal = _resolve(repository, sync, to) if to else None
     prepared = prepare(repository, target, tips, goal)
     if any(patch.fails_the_run for patch in prepared.advance.patches) and target.other_refs:
@@ -37,11 +37,12 @@ def prepare_sync(fork: Fork, sync: Sync, to: str | None = None) -> Prepared:
 
 def recall_sync(fork: Fork, sync: Sync) -> Prepared | None:
     """What `prepare_sync` last gave for these very inputs. It is fit to report, but not to check or publish."""
-    outlook = read_outlook(fork.repository.path, sync.name, _inputs(fork, sync, _fetched_tips(fork, sync)))
+    outlook = read_outlook(fork.repository.path, sync.name, _inputs(fork, sync, fetched_tips(fork, sync)))
     return Prepared(outlook.candidate, outlook.advance) if outlook else None
 
 
-def _fetched_tips(fork: Fork, sync: Sync) -> Tips:
+def fetched_tips(fork: Fork, sync: Sync) -> Tips:
+    """Fetch the history that a sync reads, and say where its branches are."""
     target = sync.target
     # Upstream first: its server can send a stored pack whole, and the fork then adds only its own commits.
     releases = {f"release {commit}": commit for commit in target.releases}

@@ -14,11 +14,11 @@ from syncbot.model.sync import Fate, Patch
 from syncbot.sync import lines, trailers
 from syncbot.sync.context import SyncContext
 from syncbot.sync.fates.adoption import before_syncbot, from_upstreams_other_refs
-from syncbot.sync.fates.ownership import OwnedLine
+from syncbot.sync.fates.ownership import OwnedLine, Ownership
 from syncbot.sync.fates.rollbacks import Rollbacks
 from syncbot.sync.fates.tracker import Ending, PatchRecord, Tracker
 from syncbot.sync.fates.transitions import NextSync, Transitions
-from syncbot.sync.position.history import History
+from syncbot.sync.position.history import History, Role
 from syncbot.sync.upstream import list_commits
 
 _FEW_LINES = 4
@@ -57,6 +57,16 @@ class Fates:
     def paths(self, patch: CommitId) -> set[str]:
         """Where the patch is now."""
         return {line.path for line in self._living[patch]}
+
+    @property
+    def owners(self) -> Ownership:
+        return self._tracker.owners
+
+    def rewriters(self, patch: CommitId) -> set[CommitId]:
+        """The later patches that changed or removed lines of this one."""
+        record = self._tracker.records.get(patch)
+        endings = record.endings.values() if record else ()
+        return {ending.by.id for ending in endings if ending.by and ending.transition.role is Role.PATCH}
 
     def owners_of(self, changed: set[tuple[bytes, int]]) -> set[CommitId]:
         """The patches that add or remove these lines, in any file."""

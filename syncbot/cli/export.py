@@ -1,0 +1,66 @@
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from syncbot.cli.options import Options, print_json, shared_options
+from syncbot.flows.syncing.export import Export, export
+from syncbot.process.secrets import redact
+from syncbot.render.as_json import VERSION
+from syncbot.render.text import inert
+
+
+@click.command("export")
+@click.argument("commits", metavar="COMMIT...", nargs=-1, required=True)
+@click.option("--branch", metavar="NAME", help="The fork's branch to push. Default: export/ and the first subject.")
+@click.option("--sync", "name", metavar="NAME", help="The sync whose upstream to export to, if several fit.")
+@click.option("--dry-run", is_flag=True, help="Rebuild the patches, but push nothing.")
+@shared_options("repo", "config")
+def command(commits: tuple[str, ...], branch: str | None, name: str | None, dry_run: bool, options: Options) -> None:
+    """Rebuild patches on upstream's tip, for a pull request there.
+
+    It pushes a branch to the fork, and never writes to upstream.
+    """
+    with options.fork() as fork:
+        done = export(fork, commits, name, branch, dry_run)
+    if options.json:
+        print_json({"version": VERSION, "export": _as_json(done)})
+    elif not options.quiet:
+        click.echo(inert(redact("\n".join(_lines(done, dry_run)))))
+
+
+def _as_json(done: Export) -> dict[str, Any]:
+    return {
+        "name": done.sync.name,
+        "base": done.sync.target.upstream_tip,
+        "head": done.series.head,
+        "branch": done.branch,
+        "pushed": done.pushed,
+        "link": done.link,
+        "patches": [
+            {"commit": each.patch.id, "subject": each.patch.subject, "exported": each.copy}
+            for each in done.series.patches
+        ],
+        "notes": done.series.notes,
+    }
+
+
+def _lines(done: Export, dry_run: bool) -> Iterator[str]:
+    target = done.sync.target
+    onto = f"{target.upstream_ref.split('/', 2)[2]} of {done.sync.upstream_name} ({target.upstream_tip[:8]})"
+    if not done.branch:
+        yield f"Nothing to export: {onto} has these changes already."
+    elif dry_run:
+        yield f"Would push {done.branch} to the fork, on top of {onto}."
+    elif done.pushed:
+        yield f"Pushed {done.branch} to the fork, on top of {onto}."
+    else:
+        yield f"The fork already has {done.branch}, on top of {onto}."
+    for each in done.series.patches:
+        outcome = f"as {each.copy[:8]}" if each.copy else "not needed"
+        yield f"  {each.patch.id[:8]}  {outcome:11}  {each.patch.subject}"
+    yield from done.series.notes
+    if done.link and not dry_run:
+        yield f"\nOpen the pull request:\n  {done.link}"
+    elif done.branch and not dry_run:
+        yield f"\nUpstream can take it with:\n  {done.pull_command}"

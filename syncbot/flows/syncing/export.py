@@ -1,0 +1,168 @@
+"""`syncbot export`: put patches on a branch of the fork, from which upstream can pull them."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from urllib.parse import quote
+
+from syncbot.config.syncs import is_ref_name
+from syncbot.errors import BadInput, Exit, NeedsPerson, Unavailable
+from syncbot.flows.session.project import Fork
+from syncbot.flows.session.syncs import Sync, find_syncs
+from syncbot.flows.syncing.large_files import copy_large_files
+from syncbot.flows.syncing.prepare import fetched_tips
+from syncbot.git.checkout import Checkout
+from syncbot.git.objects import Commit, Objects
+from syncbot.git.remote import Update
+from syncbot.hosts.github.server import Server
+from syncbot.model.history import CommitId
+from syncbot.model.report import Report
+from syncbot.sync.export.series import Series, rebuild
+from syncbot.sync.upstream import list_commits
+
+_WORDS_IN_A_BRANCH_NAME = 6
+
+
+@dataclass(frozen=True)
+class Export:
+    sync: Sync
+    series: Series
+    branch: str | None = None
+    """None when upstream has all the patches."""
+    pushed: bool = False
+    """False if the branch was there already."""
+    link: str | None = None
+    """The page that opens the pull request, if the fork and upstream are on one GitHub server."""
+    pull_command: str | None = None
+    """What takes the branch into a clone of upstream."""
+
+
+def export(fork: Fork, revisions: Sequence[str], name: str | None, branch: str | None, dry_run: bool) -> Export:
+    syncs = _syncs(fork, name)
+    if branch is not None:
+        branch = _checked_name(fork, syncs, branch)
+    fork.fetch_branches(*(each for sync in syncs for each in (sync.target.branch, sync.proposal_branch)))
+    commits = [_commit(fork, revision) for revision in revisions]
+    sync = _towards_a_branch(_sync_of(fork, syncs, commits))
+    if sync.upstream.key == fork.host.remote.key:
+        raise BadInput(f"The upstream of {sync.name} is the fork itself, and export never writes to upstream.")
+    fork.context.progress.say(f"{sync.name}: rebuilding on {sync.upstream_name}")
+    series = fork.with_repair(partial(_rebuild, fork, sync, commits))
+    if not series.head:
+        return Export(sync, series)
+    branch = branch or _default_name(series.patches[0].patch)
+    old = fork.listing.branch(branch)
+    if old and old != series.head:
+        _check_replaceable(fork, sync, series, branch, old)
+    pushes = old != series.head and not dry_run
+    if pushes:
+        copy_large_files(fork, sync, [sync.target.upstream_tip])
+        fork.push([Update(f"refs/heads/{branch}", old, series.head)])
+    pull_command = shlex.join(["git", "pull", fork.host.remote.url, branch])
+    return Export(sync, series, branch, pushes, _link(fork, sync, branch), pull_command)
+
+
+def _rebuild(fork: Fork, sync: Sync, commits: Sequence[CommitId]) -> Series:
+    # A rule speaks for the fork. `with: fork`, for one, would undo upstream's change in upstream.
+    target = replace(sync.target, rule=sync.rule.model_copy(update={"resolve": ()}))
+    return rebuild(fork.repository, target, fetched_tips(fork, sync), commits)
+
+
+def _syncs(fork: Fork, name: str | None) -> list[Sync]:
+    found = []
+    for sync in find_syncs(fork, [name] if name else []):
+        if isinstance(sync, Report):
+            problem = sync.problems[0]
+            raise (BadInput if problem.exit is Exit.BAD_INPUT else Unavailable)(problem.message, problem.advice)
+        found.append(sync)
+    if not found:
+        raise BadInput("There is no upstream to export to.", "Add one to `syncs` in the config.")
+    return found
+
+
+def _commit(fork: Fork, revision: str) -> CommitId:
+    """A revision as the checkout reads it, or else an id or a branch of the fork."""
+    checkout = Checkout.around(fork.context.cwd, fork.context.environ)
+    verify = ("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    local = checkout.ask(*verify) if checkout else None
+    name, steps = re.split(r"(?=[~^]|\Z)", revision, maxsplit=1)
+    for each in filter(None, [local, (fork.listing.branch(name) or name) + steps]):
+        if found := fork.repository.resolve(each):
+            return found
+    if local:
+        raise BadInput(f"{revision} is on none of the fork's synced branches.", "Push it to one first.")
+    raise BadInput(
+        f"'{revision}' is not a commit of the fork's synced branches.",
+        "Name each patch by its id. `syncbot status` lists them.",
+    )
+
+
+def _sync_of(fork: Fork, syncs: Sequence[Sync], commits: Sequence[CommitId]) -> Sync:
+    """The sync whose branch has the commits. Of several, the one into whose folder they reach, or the main branch's."""
+    fitting = [sync for sync in syncs if len(syncs) == 1 or all(_fits(fork, sync, commit) for commit in commits)]
+    fitting = [sync for sync in fitting if sync.rule.into] or fitting
+    fitting = [sync for sync in fitting if sync.target.branch == fork.listing.default_branch] or fitting
+    if len(fitting) != 1:
+        names = ", ".join(sync.name for sync in fitting or syncs)
+        cause = "Several syncs carry these commits" if fitting else "No one sync carries all of these commits"
+        raise BadInput(f"{cause}.", f"Choose with --sync NAME: {names}.")
+    return fitting[0]
+
+
+def _fits(fork: Fork, sync: Sync, commit: CommitId) -> bool:
+    repository, tips = fork.repository, map(fork.listing.branch, (sync.target.branch, sync.proposal_branch))
+    if not any(tip and repository.is_ancestor(commit, tip) for tip in tips):
+        return False
+    folder = sync.rule.into
+    return not folder or bool(repository.git("diff-tree", "-r", "--root", "--name-only", commit, "--", folder))
+
+
+def _towards_a_branch(sync: Sync) -> Sync:
+    """A release takes no pull requests, so a fork that follows tags exports to upstream's default branch."""
+    target, default = sync.target, sync.listing.default_branch
+    tip = sync.listing.branch(default) if default else None
+    if target.upstream_ref.startswith("refs/heads/") or not tip:
+        return sync
+    releases = (*target.releases, target.upstream_tip)
+    target = replace(target, upstream_ref=f"refs/heads/{default}", upstream_tip=tip, releases=releases)
+    return replace(sync, target=target)
+
+
+def _checked_name(fork: Fork, syncs: Sequence[Sync], branch: str) -> str:
+    branch = branch.removeprefix("refs/heads/")
+    if not is_ref_name(branch) or branch == "HEAD":
+        raise BadInput(f"'{branch}' is not a name that git allows for a branch.")
+    synced = {fork.listing.default_branch, *(sync.target.branch for sync in syncs)}
+    is_synced = branch in synced or any(rule.names_branch(branch) for rule in fork.policy.config.syncs)
+    if is_synced or branch.partition("/")[0] == "syncbot":
+        raise BadInput(f"{branch} is a branch that syncs use.", "Give --branch another name.")
+    return branch
+
+
+def _default_name(patch: Commit) -> str:
+    words = re.findall(r"[a-z0-9]{1,20}", patch.subject.lower())[:_WORDS_IN_A_BRANCH_NAME]
+    return "export/" + "-".join([*words, patch.id[:8]])
+
+
+def _check_replaceable(fork: Fork, sync: Sync, series: Series, branch: str, old: CommitId) -> None:
+    """Only an earlier export of these patches may be replaced, and only while nobody has added to it."""
+    fork.fetch_branches(branch)
+    patches = {(each.patch.author, each.patch.message) for each in series.patches}
+    with Objects.open(fork.repository) as objects:
+        own = list(map(objects.commit, list_commits(objects, [old], [sync.target.upstream_tip])))
+    if not own or not all(commit.by_bot and (commit.author, commit.message) in patches for commit in own):
+        raise NeedsPerson(
+            f"The fork has a branch {branch} that is not just an export of these patches. Nothing was pushed.",
+            "Give --branch another name, or delete that branch.",
+        )
+
+
+def _link(fork: Fork, sync: Sync, branch: str) -> str | None:
+    server = Server.of(fork.context.environ)
+    ours, theirs = server.slug_of(fork.host.remote.url), server.slug_of(sync.upstream.url)
+    if not ours or not theirs:
+        return None
+    base, head = (quote(each, errors="replace") for each in (sync.target.upstream_ref.split("/", 2)[2], branch))
+    return server.page(f"{theirs}/compare/{base}...{ours.replace('/', ':')}:{head}?expand=1")

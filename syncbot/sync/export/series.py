@@ -1,0 +1,217 @@
+"""From the names of patches to commits on upstream's tip. It writes only objects, and always the same ones.
+
+The patches are first laid on the upstream that the fork holds, as the fork has them today. Each tree of that series is
+then carried to upstream's tip as a sync would carry it, and put back into upstream's layout.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from syncbot.errors import BadInput, NeedsPerson
+from syncbot.git.merge import Sides
+from syncbot.git.objects import Commit
+from syncbot.git.repository import Repository
+from syncbot.git.trees import Node
+from syncbot.model.history import CommitId, TreeId
+from syncbot.model.names import some
+from syncbot.model.sync import Fate
+from syncbot.sync import trailers
+from syncbot.sync.context import SyncContext
+from syncbot.sync.export.restore import restored
+from syncbot.sync.export.share import Entangled, PatchShare
+from syncbot.sync.fates.verdicts import Fates
+from syncbot.sync.pending import starting_point
+from syncbot.sync.position.history import History, Role
+from syncbot.sync.prepare import Tips
+from syncbot.sync.targets import Target
+from syncbot.sync.walk.route import carry, leap
+
+
+@dataclass(frozen=True)
+class ExportedPatch:
+    patch: Commit
+    copy: CommitId | None
+    """Its commit on upstream's tip. None if it changes nothing there."""
+
+
+@dataclass(frozen=True)
+class Series:
+    patches: tuple[ExportedPatch, ...]
+    """In the order of the fork's history."""
+    notes: tuple[str, ...]
+
+    @property
+    def head(self) -> CommitId | None:
+        return next((each.copy for each in reversed(self.patches) if each.copy), None)
+
+
+def rebuild(repository: Repository, target: Target, tips: Tips, commits: Sequence[CommitId]) -> Series:
+    """The repository must hold the whole history of the fork, the pending branch and upstream's tip."""
+    aside = [*target.releases, *filter(None, [tips.last_seen])]
+    with SyncContext.open(repository, target, tips.fork, aside) as context:
+        return _Exporter(context, tips).series(commits)
+
+
+class _Exporter:
+    def __init__(self, context: SyncContext, tips: Tips) -> None:
+        self._context = context
+        self._tip = context.target.upstream_tip
+        onto = starting_point(context, tips.fork, tips.pending).commit
+        self._history = History(context, onto, tips.pending, tips.last_seen, tips.proposed)
+        position = self._history.position
+        if context.upstream.base(position, self._tip) is None:
+            raise NeedsPerson(
+                f"It is not known which of upstream's commits {context.target.branch} holds.",
+                "`syncbot status` says what to do.",
+            )
+        self._base = context.base(position, self._tip)
+        self._fork = context.view.without_kept(context.tree(onto))
+        self._fates = Fates(context, self._history, onto, None, tips.adopted)
+        self._patches = {event.commit.id: event.commit for event in self._history.events if event.role is Role.PATCH}
+        self._notes: list[str] = []
+
+    def series(self, commits: Sequence[CommitId]) -> Series:
+        context, wanted = self._context, set(map(self._patch_named, commits))
+        named = [patch for patch in self._patches.values() if patch.id in wanted]
+        living = self._living(named)
+        head, copies = self._tip, {}
+        for patch, tree in zip(living, self._laid_out(living), strict=True):
+            tree = restored(context, self._tip, self._on_tip(patch, tree))
+            if tree != context.tree(head):
+                head = copies[patch.id] = context.objects.write_commit(tree, [head], patch.message, patch)
+        context.objects.save(head)
+        has_effect = context.tree(head) != context.tree(self._tip)
+        exported = (ExportedPatch(patch, copies.get(patch.id) if has_effect else None) for patch in named)
+        return Series(tuple(exported), tuple(self._notes))
+
+    def _patch_named(self, commit: CommitId) -> CommitId:
+        """`strategy: rebase` shows a copy of each patch in the log, which stands for the patch."""
+        context, found = self._context, self._context.objects.commit(commit)
+        originals = trailers.values(found.message, trailers.COPY_OF)[-1:] if found.by_bot else []
+        for each in (commit, *map(CommitId, originals)):
+            if each in self._patches:
+                return each
+        if commit in context.upstream:
+            cause = "it is in upstream's history"
+        elif self._history.owns(commit):
+            cause = "it is a merge, a sync or a hook's fix"
+        else:
+            cause = f"it is not on the fork's {context.target.branch}"
+        raise BadInput(f"{context.describe(commit)} is no patch: {cause}.", "`syncbot status` lists the patches.")
+
+    def _living(self, named: Sequence[Commit]) -> list[Commit]:
+        """Those that upstream has not taken. One that has nothing to give is an error."""
+        fates, ids = {patch.commit: patch for patch in self._fates.patches()}, {patch.id for patch in named}
+        living = []
+        for patch in named:
+            name, fate = self._context.describe(patch.id), fates.get(patch.id)
+            if fate and fate.fate is Fate.UPSTREAMED:
+                continue
+            left_out = [path for path in self._paths(patch) if not self._context.view.is_upstreams(path)]
+            if left_out:
+                self._notes.append(f"{name} also changes {some(left_out)}, which this sync leaves to the fork.")
+            is_part_of_another = not ids.isdisjoint(self._fates.rewriters(patch.id))
+            if self._share([patch]).paths() or is_part_of_another or self._rewritten_by(patch.id) & ids:
+                living.append(patch)
+                if fate and fate.fate is Fate.LOST:
+                    self._notes.append(f"Part of {name} was lost in a merge.")
+            elif not fate or len(left_out) == len(self._paths(patch)):
+                raise BadInput(f"{name} changes none of the files that the fork takes from upstream.")
+            else:
+                causes = {Fate.LOST: "it was lost in a merge", Fate.SUPERSEDED: f"it is superseded {fate.detail}"}
+                cause = causes.get(fate.fate, "it only undoes other patches").strip()
+                raise BadInput(f"The fork has nothing left of {name}: {cause}.", "`syncbot status` lists the patches.")
+        return living
+
+    def _laid_out(self, named: Sequence[Commit]) -> Iterator[TreeId]:
+        """The upstream that the fork holds, after each patch. A file is as it is today once its last patch is in."""
+        trees, goal, tree = self._context.trees, self._goal(named), self._base
+        homes = [{*self._paths(patch), *self._fates.paths(patch.id)} for patch in named]
+        for index, patch in enumerate(named[:-1]):
+            picked = self._pick(patch, tree)
+            touched = {change.path for change in trees.diff(tree, picked or tree)} | homes[index]
+            unfinished = set[str]().union(*homes[index + 1 :])
+            files = {path: trees.file(goal, path) for path in touched - unfinished}
+            if not picked:
+                files |= self._so_far(named[: index + 1], touched & unfinished, goal)
+            tree = trees.edit(picked or tree, files)
+            yield tree
+        if named:
+            yield goal
+
+    def _so_far(self, named: Sequence[Commit], paths: set[str], goal: TreeId) -> dict[str, Node | None]:
+        """Files that later patches change too. If those cannot be told apart, their lines come early."""
+        try:
+            tree = self._share(named).tree(splits_hunks=True)
+        except Entangled:
+            tree = goal
+        return {path: self._context.trees.file(tree, path) for path in paths}
+
+    def _goal(self, named: Sequence[Commit]) -> TreeId:
+        """The upstream that the fork holds, with all the named patches and no other."""
+        ids, share = {patch.id for patch in named}, self._share(named)
+        later = {each for patch in ids for each in self._fates.rewriters(patch)} - ids
+        if not later:
+            with suppress(Entangled):
+                return share.tree(splits_hunks=False)
+        if tree := self._as_written(named):
+            if later:
+                self._notes.append(f"Left out: the later changes to the same lines by {self._describe(later)}.")
+            return tree
+        if later:
+            raise self._needs(later, "The patches' lines were changed later by")
+        earlier = {each for patch in ids for each in self._rewritten_by(patch)} - ids
+        try:
+            return share.tree(splits_hunks=not earlier)
+        except Entangled as error:
+            raise self._needs(error.others, f"In {error.path}, the patches cannot be parted from") from None
+
+    def _as_written(self, named: Sequence[Commit]) -> TreeId | None:
+        """The patches picked one by one. None if one does not apply, or if a merge or a hook has reworded it since."""
+        ids = {patch.id for patch in named}
+        if any(line.patch in ids and line.sign > 0 and line.text != line.origin.text for line in self._fates.owners):
+            return None
+        tree: TreeId | None = self._base
+        for patch in named:
+            tree = tree and self._pick(patch, tree)
+        return tree
+
+    def _pick(self, patch: Commit, onto: TreeId) -> TreeId | None:
+        context = self._context
+        before = context.view.without_kept(context.tree(patch.parent))
+        changes = context.trees.diff(before, patch.tree)
+        after = context.trees.edit(before, {path: new for path, _, new in changes if context.view.is_upstreams(path)})
+        merged = carry(context, Sides(before, after, onto))
+        return merged.tree if merged.clean else None
+
+    def _on_tip(self, patch: Commit, tree: TreeId) -> TreeId:
+        context, position = self._context, self._history.position
+        route = leap(context, position, tree, context.upstream.steps(position), self._fates.owners_of)
+        if route.conflict:
+            raise NeedsPerson(
+                f"{context.describe(patch.id)} conflicts with upstream's {context.describe(route.conflict.commit)} "
+                f"in {some(route.conflict.merged.paths)}. Nothing was pushed.",
+                f"Settle that in the fork with `syncbot resolve {context.target.name}`, push, and export again.",
+            )
+        return route.stops[-1].tree if route.stops else tree
+
+    def _share(self, named: Sequence[Commit]) -> PatchShare:
+        ids = {patch.id for patch in named}
+        return PatchShare(self._context, self._base, self._fork, self._fates.owners, ids, self._patches.keys() - ids)
+
+    def _paths(self, patch: Commit) -> list[str]:
+        return [change.path for change in self._context.trees.diff(self._context.tree(patch.parent), patch.tree)]
+
+    def _rewritten_by(self, patch: CommitId) -> set[CommitId]:
+        return {earlier for earlier in self._patches if patch in self._fates.rewriters(earlier)}
+
+    def _describe(self, patches: Iterable[CommitId]) -> str:
+        return some(map(self._context.describe, patches))
+
+    def _needs(self, others: Iterable[CommitId], cause: str) -> NeedsPerson:
+        in_order = self._fates.in_order([set(others)])
+        return NeedsPerson(
+            f"{cause} {self._describe(in_order) or 'the changes made in merges'}. Nothing was pushed.",
+            f"Name these too, or make the change on upstream's code by hand: {' '.join(each[:8] for each in in_order)}",
+        )
