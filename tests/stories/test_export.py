@@ -141,8 +141,9 @@ def test_neighbours_are_parted(fork, bot, first, both, second):
         ("a.py", code("a", l3="one"), code("a", l3="two")),
         ("a.py", code("a") + "def f():\n  one\n", code("a") + "def f():\n  one\n  two\n"),
         ("new.py", "one\n", "one\ntwo\n"),
+        ("a.py", "#if A\n" + code("a") + "#endif\n", "#if B\n" + code("a") + "#endif\n"),
     ],
-    ids=["same line", "inside its block", "in its file"],
+    ids=["same line", "inside its block", "in its file", "half of a pair"],
 )
 def test_a_patch_that_builds_on_another_needs_it_named(fork, bot, path, first, second):
     base, patch = fork.commit({path: first}), fork.commit({path: second})
@@ -150,6 +151,11 @@ def test_a_patch_that_builds_on_another_needs_it_named(fork, bot, path, first, s
     assert (status, base[:8] in said) == (3, True)
     done = exported(bot, patch, base)
     assert [fork.read(path, each["exported"]) for each in done["patches"]] == [first, second]
+
+
+def test_a_line_that_the_patch_only_moved_goes_along(fork, bot):
+    text = code("a", l3="fixed").replace("a_9 = flax.make(9)\n", "") + "a_9 = flax.make(9)\n"
+    assert changed(fork, exported(bot, fork.commit({"a.py": text}))) == {"a.py": text}
 
 
 def test_a_later_change_that_was_not_named_stays_in_the_fork(fork, bot):

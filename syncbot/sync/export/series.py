@@ -152,7 +152,8 @@ class _Exporter:
         """The upstream that the fork holds, with all the named patches and no other."""
         ids, share = {patch.id for patch in named}, self._share(named)
         later = {each for patch in ids for each in self._fates.rewriters(patch)} - ids
-        if not later:
+        earlier = {each for patch in ids for each in self._rewritten_by(patch)} - ids
+        if not later and not earlier:
             with suppress(Entangled):
                 return share.tree(splits_hunks=False)
         if tree := self._as_written(named):
@@ -161,9 +162,10 @@ class _Exporter:
             return tree
         if later:
             raise self._needs(later, "The patches' lines were changed later by")
-        earlier = {each for patch in ids for each in self._rewritten_by(patch)} - ids
+        if earlier:
+            raise self._needs(earlier, "The patches change lines that came with")
         try:
-            return share.tree(splits_hunks=not earlier)
+            return share.tree(splits_hunks=True)
         except Entangled as error:
             raise self._needs(error.others, f"In {error.path}, the patches cannot be parted from") from None
 

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 from syncbot.git.trees import Node
 from syncbot.model.history import CommitId, TreeId
 from syncbot.sync.context import SyncContext
 from syncbot.sync.fates.ownership import Ownership
-from syncbot.sync.lines import EXISTS, REORDERED, is_blank
+from syncbot.sync.lines import EXISTS, REORDERED, is_blank, is_only_syntax
 
 _EXECUTABLE = b"\0mode 100755"
 
@@ -93,8 +94,20 @@ class PatchShare:
         for text in texts:
             patches = {line.patch for line in self._owners.with_text(path, _bare(text)) if line.sign == sign}
             is_named, is_other = not patches.isdisjoint(self._named), not patches.isdisjoint(self._others)
+            is_named |= not patches and _bare(text) in self._moved_lines
             marks.append(None if is_named == is_other or is_blank(text) else is_named)
         return marks
+
+    @cached_property
+    def _moved_lines(self) -> set[bytes]:
+        """What the named patches moved within a file. Such a line has no owner, since upstream has it too."""
+        context, moved = self._context, set()
+        for patch in map(context.objects.commit, self._named):
+            for _, old, new in context.trees.diff(context.tree(patch.parent), patch.tree):
+                hunks = context.lines.hunks(old, new)
+                removed = {text for hunk in hunks for text in hunk.removed if not is_only_syntax(text)}
+                moved |= removed.intersection(text for hunk in hunks for text in hunk.added)
+        return moved
 
     def _is_named(self, path: str, text: bytes) -> bool:
         return any(line.patch in self._named for line in self._owners.with_text(path, text))
