@@ -149,7 +149,7 @@ def test_a_patch_that_builds_on_another_needs_it_named(fork, bot, path, first, s
     base, patch = fork.commit({path: first}), fork.commit({path: second})
     status, said = refusal(bot, fork, patch)
     assert (status, base[:8] in said) == (3, True)
-    done = exported(bot, patch, base)
+    done = exported(bot, f"{base}~..{patch}")
     assert [fork.read(path, each["exported"]) for each in done["patches"]] == [first, second]
 
 
@@ -177,6 +177,7 @@ def test_what_is_no_patch_or_is_gone_is_refused(upstream, fork, bot):
         "main": "it is a merge",
         upstream.tip(): "in upstream's history",
         fork.commit({"y": "1\n"}, branch="topic"): "not a commit of the fork's synced",
+        "main..main~": "holds no patch",
         "nonsense": "not a commit",
     }
     for commit, cause in causes.items():

@@ -44,7 +44,7 @@ def export(fork: Fork, revisions: Sequence[str], name: str | None, branch: str |
     if branch is not None:
         branch = _checked_name(fork, syncs, branch)
     fork.fetch_branches(*(each for sync in syncs for each in (sync.target.branch, sync.proposal_branch)))
-    commits = [_commit(fork, revision) for revision in revisions]
+    commits = [commit for revision in revisions for commit in _commits(fork, revision)]
     sync = _towards_a_branch(_sync_of(fork, syncs, commits))
     if sync.upstream.key == fork.host.remote.key:
         raise BadInput(f"The upstream of {sync.name} is the fork itself, and export never writes to upstream.")
@@ -80,6 +80,17 @@ def _syncs(fork: Fork, name: str | None) -> list[Sync]:
     if not found:
         raise BadInput("There is no upstream to export to.", "Add one to `syncs` in the config.")
     return found
+
+
+def _commits(fork: Fork, revision: str) -> list[CommitId]:
+    """One commit, or those of a range `A..B`, less its merges."""
+    start, dots, end = revision.partition("..")
+    if not dots:
+        return [_commit(fork, revision)]
+    span = "..".join(_commit(fork, each or "HEAD") for each in (start, end))
+    if listed := fork.repository.text("rev-list", "--no-merges", span):
+        return list(map(CommitId, listed.split()))
+    raise BadInput(f"The range {revision} holds no patch.", "Write the older commit first.")
 
 
 def _commit(fork: Fork, revision: str) -> CommitId:
