@@ -37,6 +37,8 @@ class Change:
     """In a sync, upstream's files as the fork takes them. What differs from these is the fork's own."""
     may_skip_hooks: bool = False
     """Whether the message of `tip` may ask to skip the hooks. Never for a change that is about to land."""
+    is_outsiders: bool = False
+    """No maintainer has approved this stranger's code, so it gets no `pass-env` value, GPU or lasting cache."""
 
     @classmethod
     def of_commit(cls, name: str, commit: CommitId) -> "Change":

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from syncbot.flows.change import Change, Side
+from syncbot.model.history import TreeId
 from syncbot.model.jobs import HookRun, Job, JobOutcome, JobResult
 from syncbot.model.names import slug
 
-_RED = (JobOutcome.FAILED, JobOutcome.TIMED_OUT, JobOutcome.ERRORED)
+_OTHER_SIDES: tuple[Side, ...] = ("base", "upstream")
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,14 @@ class JobRuns:
     durations: Mapping[str, float] = field(default_factory=dict)
     is_lost: bool = False
     """The job should have run on the candidate, and no result came."""
+    awaits_approval: bool = False
+
+    @classmethod
+    def withheld(cls, job: Job, change: Change, tree: TreeId) -> "JobRuns":
+        """A job that an outsider's code may not run until a maintainer approves it."""
+        reason = f"it waits for a review or `/syncbot approve {change.tip}`"
+        waiting = JobResult(job.name, job.digest, tree, JobOutcome.UNAVAILABLE, reason)
+        return cls(job, awaits_approval=True).with_result("head", waiting)
 
     def with_result(self, side: Side, result: JobResult) -> "JobRuns":
         return replace(self, results={**self.results, side: result}, fresh=self.fresh | {side})
@@ -31,18 +40,32 @@ class JobRuns:
 
     @property
     def is_red(self) -> bool:
-        return self.head.outcome in _RED
+        return self.head.is_red
 
     def missing(self, change: Change) -> list[Side]:
         """The sides to run next. GPU minutes are scarce, so the others wait until the candidate shows a need."""
         if "head" not in self.results:
             return ["head"]
         needed: list[Side] = []
-        if self.is_red and change.upstream:
-            needed = ["base", "upstream"]
-        elif self.head.coverage is not None:
+        if self.head.coverage is not None and "base" not in self.results:
             needed = ["base"]
-        return [side for side in needed if side in change.sides and side not in self.results]
+        if self.is_red and change.upstream:
+            needed = [side for side in _OTHER_SIDES if not self.for_blame(change, side)]
+        elif self.is_red and "head" in self.fresh and self._has_stored_failure("base"):
+            needed = ["base"]
+        return [side for side in needed if side in change.sides]
+
+    def for_blame(self, change: Change, side: Side) -> JobResult | None:
+        """The result on another side, if it can tell whose failure the candidate's is.
+
+        An outage ends, and an unpinned dependency moves, so only runs of the same time can be compared. A sync stores
+        them together.
+        """
+        is_stored_together = change.upstream is not None and "head" not in self.fresh
+        return self.results.get(side) if side in self.fresh or is_stored_together else None
+
+    def _has_stored_failure(self, side: Side) -> bool:
+        return side in self.results and side not in self.fresh and self.results[side].is_red
 
 
 @dataclass(frozen=True)

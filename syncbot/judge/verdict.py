@@ -20,7 +20,7 @@ def lost_patches(advance: Advance | None) -> Iterator[Problem]:
 
 
 def is_skipped(entry: JobReport) -> bool:
-    return entry.result.outcome is JobOutcome.UNAVAILABLE and entry.job.optional
+    return entry.result.outcome is JobOutcome.UNAVAILABLE and entry.job.optional and not entry.awaits_approval
 
 
 def _hooks(report: Report) -> Iterator[Problem]:
@@ -36,7 +36,10 @@ def _jobs(report: Report) -> Iterator[Problem]:
         name, result = entry.job.name, entry.result
         if result.outcome is JobOutcome.PASSED or is_skipped(entry):
             continue
-        if result.outcome is JobOutcome.UNAVAILABLE:
+        if entry.awaits_approval:
+            advice = "It runs once a maintainer has approved this commit."
+            yield Problem(Exit.NEEDS_PERSON, f"The job {name} waits for approval.", advice, awaits_approval=True)
+        elif result.outcome is JobOutcome.UNAVAILABLE:
             advice = "Run it where it can run, or set `if-unavailable: skip`."
             yield Problem(Exit.UNAVAILABLE, f"The job {name} was not run.", advice)
         else:

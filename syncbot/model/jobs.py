@@ -117,6 +117,12 @@ class JobResult:
     """The command's exit code, if it ran to its end."""
     uses: tuple[str, ...] = ()
     """The files and folders of `tree` that the command names. A tree that lacks one cannot be asked the same."""
+    variables: str = ""
+    """Once stored, a fingerprint of the values that `pass-env` handed on."""
+
+    @property
+    def is_red(self) -> bool:
+        return self.outcome in (JobOutcome.FAILED, JobOutcome.TIMED_OUT, JobOutcome.ERRORED)
 
 
 class HookOutcome(StrEnum):

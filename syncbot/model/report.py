@@ -8,7 +8,7 @@ from syncbot.errors import Exit, SyncbotError
 from syncbot.model.coverage import CoverageDiff
 from syncbot.model.findings import Finding
 from syncbot.model.history import Candidate
-from syncbot.model.jobs import HookResult, Job, JobResult
+from syncbot.model.jobs import HookResult, Job, JobOutcome, JobResult
 from syncbot.model.notebooks import NotebookDiff
 from syncbot.model.sync import Advance, Blocker
 
@@ -34,6 +34,7 @@ class Problem:
     exit: Exit
     message: str
     advice: str = ""
+    awaits_approval: bool = False
 
     @classmethod
     def of(cls, error: SyncbotError) -> "Problem":
@@ -47,6 +48,8 @@ class JobReport:
     reused: bool = False
     log: str = ""
     """The path of its log on this machine, if it ran here."""
+    is_red_on_base: bool = False
+    awaits_approval: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,15 @@ class Report:
     @property
     def blocker(self) -> Blocker | None:
         return self.advance.blocker if self.advance else self.unmergeable
+
+    @property
+    def ran_no_job(self) -> bool:
+        """Whether there are jobs, and none of them could run. Such a candidate never lands by itself."""
+        return bool(self.jobs) and all(entry.result.outcome is JobOutcome.UNAVAILABLE for entry in self.jobs)
+
+    @property
+    def only_awaits_approval(self) -> bool:
+        return bool(self.problems) and all(problem.awaits_approval for problem in self.problems)
 
     @property
     def exit(self) -> Exit:

@@ -1,5 +1,6 @@
 """A log that is written as it comes, shows no secret, and cannot fill the disk or the memory."""
 
+from collections.abc import Iterable
 from typing import IO
 
 from syncbot.process.ansi import without_ansi
@@ -14,7 +15,9 @@ _TAIL_LINES = 40
 class Log:
     """Past `limit` bytes it keeps the start and the end, since a failure is most often explained at the end."""
 
-    def __init__(self, file: IO[bytes], limit: int) -> None:
+    def __init__(self, file: IO[bytes], limit: int, masked: Iterable[str] = ()) -> None:
+        self.masked = tuple(line.strip() for value in masked for line in value.splitlines())
+        """What to hide besides the process's own secrets. Line by line, since that is how output arrives."""
         self._file = file
         self._kept = min(_KEPT_END, limit // 2)
         self._room = limit - self._kept
@@ -27,10 +30,11 @@ class Log:
         data = self._partial + data
         cut = data.rfind(b"\n") + 1
         if len(data) - cut > _LONGEST_LINE:
-            data = _redacted(data)
-            cut = max(0, len(data) - max((len(secret.encode(errors="replace")) for secret in known()), default=0))
+            data = self._redacted(data)
+            lengths = (len(secret.encode(errors="replace")) for secret in known(self.masked))
+            cut = max(0, len(data) - max(lengths, default=0))
         self._partial = data[cut:]
-        self._send(_redacted(data[:cut]))
+        self._send(self._redacted(data[:cut]))
 
     def note(self, text: str) -> None:
         """A line of syncbot's own."""
@@ -38,7 +42,8 @@ class Log:
         self.write(f"[syncbot] {text}\n".encode(errors="backslashreplace"))
 
     def tail(self) -> str:
-        text = _redacted(bytes(self._end[-_TAIL_BYTES:]) + self._partial)[-_TAIL_BYTES:].decode(errors="replace")
+        end = self._redacted(bytes(self._end[-_TAIL_BYTES:]) + self._partial)
+        text = end[-_TAIL_BYTES:].decode(errors="replace")
         return "\n".join(without_ansi(text).rstrip().split("\n")[-_TAIL_LINES:])
 
     def close(self) -> None:
@@ -65,8 +70,7 @@ class Log:
         self._end += data
         del self._end[:-_KEPT_END]
 
-
-def _redacted(data: bytes) -> bytes:
-    if b"://" not in data and not any(secret.encode(errors="replace") in data for secret in known()):
-        return data
-    return redact(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    def _redacted(self, data: bytes) -> bytes:
+        if b"://" not in data and not any(secret.encode(errors="replace") in data for secret in known(self.masked)):
+            return data
+        return redact(data.decode(errors="surrogateescape"), self.masked).encode(errors="surrogateescape")

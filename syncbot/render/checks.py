@@ -50,7 +50,8 @@ def _hook_part(hook: HookResult) -> Part:
 
 def _job_row(entry: JobReport, local: bool) -> Sequence[Line]:
     outcome = entry.result.outcome
-    verdict = Strong(outcome, "good" if outcome is JobOutcome.PASSED else "warn" if is_skipped(entry) else "bad")
+    is_harmless = is_skipped(entry) or entry.awaits_approval
+    verdict = Strong(outcome, "good" if outcome is JobOutcome.PASSED else "warn" if is_harmless else "bad")
     return (entry.job.name, verdict, prose(job_detail(entry) + (", stored result" if entry.reused and local else "")))
 
 

@@ -20,6 +20,8 @@ def statuses(report: Report) -> list[Status]:
         text = f"{outcome}: {job_detail(entry)}"
         if outcome is JobOutcome.PASSED:
             found.append(Status(context, "success", text))
+        elif entry.awaits_approval:
+            found.append(Status(context, "pending", "It waits for a maintainer's approval."))
         else:
             found.append(Status(context, "failure" if outcome is JobOutcome.FAILED else "error", text))
     return [*found, *(report.coverage.statuses if report.coverage else ()), _overall(report)]

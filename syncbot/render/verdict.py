@@ -44,6 +44,8 @@ def summary(report: Report) -> str:
         Outcome.WAITING: "not landed",
         Outcome.ERROR: "could not finish",
     }[report.outcome]
+    if report.only_awaits_approval:
+        text = "waiting for a maintainer's approval"
     if report.outcome is Outcome.BEHIND and not taken + remaining:
         text = f"has every commit of {report.upstream}, but a sync would still change it"
     if remaining and report.blocker and report.blocker.reason in _OBSTACLES:
@@ -53,7 +55,7 @@ def summary(report: Report) -> str:
 
 def headline(report: Report, named: bool) -> Line:
     text = summary(report)
-    tone = _TONES.get(report.outcome, "bad")
+    tone = _TONES.get(report.outcome, "warn" if report.only_awaits_approval else "bad")
     verdict = Strong(
         f"{report.name}: {text}." if named else f"{text[0].upper()}{text[1:]}.",
         "warn" if report.exit and tone != "bad" else tone,

@@ -125,9 +125,12 @@ def _entries(value: object) -> Iterator[str]:
 def _ask_worker(site: Site, head: CommitId, work: HookWork, folder: Path) -> HookRun:
     site.progress.update(ROW, "waiting")
     try:
-        with open_log(site, folder / "log.txt") as log, prepared(site, head, work, site.settings.wrapper) as worker:
+        with (
+            open_log(site, folder / "log.txt", work.pass_env) as log,
+            prepared(site, head, work, site.settings.wrapper) as worker,
+        ):
             listener = Listener(log, lambda phase: site.progress.update(ROW, "running", phase))
-            claim = run_here(worker, for_worker(site.environ, work.pass_env), listener, _BACKSTOP)
+            claim = run_here(worker, for_worker(site.environ, site.passed(work.pass_env)), listener, _BACKSTOP)
         return hooks_from_json(claim if isinstance(claim, dict) else {"results": None}, "The hooks' result")
     except (Damaged, DiskFull):
         raise

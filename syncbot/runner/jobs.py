@@ -121,7 +121,7 @@ class _Run:
 
     def _shards(self) -> JobResult:
         job, path = self.order.job, self.order.folder / LOG
-        with open_log(self.site, path) as log:
+        with open_log(self.site, path, job.pass_env) as log:
             if refused := self._refusal(log):
                 return refused
             if job.shards == 1:
@@ -144,7 +144,7 @@ class _Run:
         if shortage := pool.shortage(job.gpus):
             log.note(shortage)
             return self._without_result(JobOutcome.UNAVAILABLE, shortage)
-        if job.install:
+        if job.install and self.site.keeps_caches:
             for _ in range(job.retries + 1):
                 result = self._attempt(replace(self._work(0), install_only=True), log)
                 if not attempts.is_worth_retrying(result):
@@ -155,7 +155,7 @@ class _Run:
         return None
 
     def _shard(self, shard: int, path: Path) -> JobResult:
-        with open_log(self.site, path) as log:
+        with open_log(self.site, path, self.order.job.pass_env) as log:
             log.note(f"shard {shard + 1} of {self.order.job.shards}")
             return self._retried(shard, log)
 
@@ -195,7 +195,7 @@ class _Run:
             site.progress.update(self.order.label, "running", ", ".join(filter(None, (shard, phase))))
 
         listener = Listener(log, on_phase, self.capacity.watch)
-        env = for_worker(site.environ, job.pass_env)
+        env = for_worker(site.environ, site.passed(job.pass_env))
         slurm = self.capacity.slurm(job)
         with prepared(site, self.order.commit, work, job.wrapper or site.settings.wrapper, bool(slurm)) as worker:
             if slurm:

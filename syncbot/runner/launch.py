@@ -81,7 +81,9 @@ class Listener:
 
     def _hear(self, line: bytes) -> None:
         try:
-            fields = dict(_redacted(json.loads(line.removeprefix(MARK)))) if line.startswith(MARK) else {}
+            fields = (
+                dict(_redacted(json.loads(line.removeprefix(MARK)), self.log.masked)) if line.startswith(MARK) else {}
+            )
         except (ValueError, TypeError, RecursionError):
             fields = {}
         if "phase" in fields:
@@ -119,7 +121,9 @@ def prepared(
         # A wrapper is for code that is not trusted, which must not fill the caches that other jobs use.
         own_cache = cache / "wrapped" if wrapper else cache
         own_cache.mkdir(parents=True, exist_ok=True)
-        write_task(Task(commit, str(own_cache), site.log_limit - _LOG_SLACK, work), folder)
+        write_task(
+            Task(commit, str(own_cache) if site.keeps_caches else None, site.log_limit - _LOG_SLACK, work), folder
+        )
         if wrapper:
             for path in (folder, *folder.rglob("*")):
                 path.chmod(0o755 if path.is_dir() else 0o644)
@@ -130,10 +134,10 @@ def prepared(
 
 
 @contextmanager
-def open_log(site: Site, path: Path) -> Iterator[Log]:
+def open_log(site: Site, path: Path, pass_env: Sequence[str] = ()) -> Iterator[Log]:
     with writing_to(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("wb") as file, closing(Log(file, site.log_limit)) as log:
+        with path.open("wb") as file, closing(Log(file, site.log_limit, site.passed(pass_env).values())) as log:
             yield log
 
 
@@ -152,14 +156,23 @@ def run_here(worker: Worker, env: Mapping[str, str], listener: Listener, timeout
     raise Halt(JobOutcome.TIMED_OUT, "the worker stopped answering") if code is None else listener.lost(code)
 
 
-def _redacted(value: Any) -> Any:
+def _redacted(value: Any, also: Sequence[str]) -> Any:
     """Mask secrets in what a worker said.
 
     The worker is never told our secrets, so it cannot mask one that a job found by itself.
     """
     if isinstance(value, dict):
-        # A patch has to arrive byte for byte.
-        return {redact(key): item if key == "fix" else _redacted(item) for key, item in value.items()}
+        return {redact(key): _redacted_field(key, item, also) for key, item in value.items()}
     if isinstance(value, list):
-        return [_redacted(item) for item in value]
-    return redact(value) if isinstance(value, str) else value
+        return [_redacted(item, also) for item in value]
+    return redact(value, also) if isinstance(value, str) else value
+
+
+def _redacted_field(key: str, value: Any, also: Sequence[str]) -> Any:
+    if key == "fix":
+        # A patch has to arrive byte for byte.
+        return value
+    if key == "durations" and isinstance(value, dict):
+        return {redact(test, also): seconds for test, seconds in value.items()}
+    # A `pass-env` value may be a plain word, which must not garble a verdict or the repository's own paths.
+    return _redacted(value, () if key in ("outcome", "cause", "coverage", "uses") else also)

@@ -66,7 +66,8 @@ class HookWork:
 @dataclass(frozen=True)
 class Task:
     commit: CommitId
-    cache: str
+    cache: str | None
+    """None if nothing may outlast the task."""
     log_limit: int
     work: JobWork | HookWork
 

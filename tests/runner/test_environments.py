@@ -126,3 +126,31 @@ def test_pips_index_settings_reach_uv_unless_uv_has_its_own(tmp_path):
     assert (settings["UV_INDEX_URL"], settings["SSL_CERT_FILE"]) == ("http://127.0.0.1/a", "/ca.pem")
     assert not settings.keys() & {"PIP_USER", "UV_PUBLISH_TOKEN"}
     assert for_install(environ | {"UV_INDEX_URL": "http://127.0.0.1/b"})["UV_INDEX_URL"] == "http://127.0.0.1/b"
+
+
+def test_a_file_that_a_requirements_file_includes_decides_too(bench, wheels):
+    script = "python -c 'import dep; print(\"version\", dep.VERSION)'"
+    bench.repo.commit({"req/test.txt": "-r common.txt\n"})
+    for common, words in (("dep==1", "version 1"), ("dep", "version 2"), ("", "No module named 'dep'")):
+        bench.repo.commit({"req/common.txt": f"{common}\n"})
+        bench.job(script, install="-r req/test.txt")
+        assert words in bench.log()
+
+
+def test_a_dependency_is_gone_whichever_file_the_back_end_reads(bench, wheels):
+    backend = BACKEND.replace('"pyproject.toml"', '"needs.toml"')
+    for needs, outcome in ((["dep"], "passed"), ([], "failed")):
+        bench.repo.commit(project("") | {"lib/backend.py": backend, "lib/needs.toml": f"[tool]\nneeds = {needs}"})
+        assert bench.job("python -c 'import dep'", install="./lib").outcome == outcome
+
+
+def test_a_job_cannot_edit_the_next_ones_large_file(bench, wheels):
+    with zipfile.ZipFile(wheels / "dep-2-py3-none-any.whl", "a") as wheel:
+        wheel.writestr("large.bin", "0" * (2 << 20))
+    script = "cd $VIRTUAL_ENV/lib/*/site-packages; test $(wc -c < large.bin) = 2097152; echo >> large.bin"
+    assert [bench.job(script, install="dep").outcome for _ in range(2)] == ["passed", "passed"]
+
+
+def test_no_environment_outlasts_a_job_behind_the_wrapper_that_outsiders_use(bench, wheels):
+    assert bench.job("python -c 'import dep'", runner={"wrapper": "env"}, install="dep").outcome == "passed"
+    assert not list(bench.folder.rglob("pyvenv.cfg"))

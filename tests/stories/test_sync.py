@@ -334,7 +334,7 @@ def test_a_sync_whose_jobs_were_all_skipped_says_so(upstream, bot):
     )
 
     assert bot.sync().code == 0
-    assert "Every job was skipped, so no test ran." in bot.report
+    assert "Every job was skipped, so nothing was tested." in bot.report
 
 
 @pytest.mark.one_way("it is about how one command is started, or what it prints")

@@ -21,7 +21,7 @@ class Runner:
     def hooks(self, project: Project, change: Change, stored: HookRun | None) -> HookRun:
         context, repository = project.context, project.repository
         hooks = stored or run_hooks(
-            _site(context, repository, project.policy),
+            _site(context, repository, project.policy, change),
             project.policy.config.pre_commit,
             config=hook_config(repository, change.base),
             proposed=hook_config(repository, change.tip),
@@ -37,6 +37,9 @@ class Runner:
         return hooks
 
     def jobs(self, project: Project, change: Change, stored: Sequence[JobRuns]) -> list[JobRuns]:
+        if change.is_outsiders:
+            tree = project.repository.tree_of(change.head)
+            stored = [JobRuns.withheld(runs.job, change, tree) if runs.job.gpus else runs for runs in stored]
         needs_tags = any(runs.job.history and runs.missing(change) for runs in stored)
         tags = project.tags() if needs_tags else {}
         return run_missing(project.context, project.repository, project.policy, change, stored, tags)
@@ -51,7 +54,7 @@ def run_missing(
     tags: Mapping[str, str],
 ) -> list[JobRuns]:
     """Run each job on the candidate, then on the sides that those results call for."""
-    site, folder = replace(_site(context, repository, policy), tags=tags), context.folder
+    site, folder = replace(_site(context, repository, policy, change), tags=tags), context.folder
     done = {runs.job.name: runs for runs in jobs}
     while wave := [(runs, side) for runs in done.values() for side in runs.missing(change)]:
         orders = [_order(folder, change, runs, side) for runs, side in wave]
@@ -61,8 +64,9 @@ def run_missing(
     return list(done.values())
 
 
-def _site(context: Context, repository: Repository, policy: Policy) -> Site:
-    return Site(repository, context.environ, context.cache.root, policy.config.runner, context.progress)
+def _site(context: Context, repository: Repository, policy: Policy, change: Change) -> Site:
+    site = Site(repository, context.environ, context.cache.root, policy.config.runner, context.progress)
+    return replace(site, is_for_outsider=change.is_outsiders)
 
 
 def _order(folder: RunFolder, change: Change, runs: JobRuns, side: Side) -> Order:

@@ -1,10 +1,13 @@
 """Which stored results a change may reuse, and which new ones are worth storing."""
 
-from collections.abc import Iterable, Mapping
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 
 from syncbot.flows.change import Change, Side
 from syncbot.flows.evidence import JobRuns
-from syncbot.flows.session.policy import Policy, hook_config
+from syncbot.flows.session.policy import hook_config
 from syncbot.flows.session.project import Project
 from syncbot.model.history import TreeId
 from syncbot.model.jobs import HookOutcome, HookRun, Job, JobOutcome, JobResult
@@ -19,7 +22,7 @@ def stored_hooks(project: Project, change: Change) -> HookRun | None:
         return HookRun()
     if project.context.retest or not project.reuses_candidates:
         return None
-    return project.results.hooks(project.repository.tree_of(change.tip), _hooks_key(project.policy, change))
+    return project.results.hooks(project.repository.tree_of(change.tip), _hooks_key(project, change))
 
 
 def store_hooks(project: Project, change: Change, hooks: HookRun) -> None:
@@ -28,7 +31,7 @@ def store_hooks(project: Project, change: Change, hooks: HookRun) -> None:
     may_be_skipped = outcomes == {HookOutcome.SKIPPED} and change.upstream is None
     if outcomes and HookOutcome.ERRORED not in outcomes and not may_be_skipped:
         tree = project.repository.tree_of(change.tip)
-        project.results.add_hooks(tree, change.tip, _hooks_key(project.policy, change), hooks)
+        project.results.add_hooks(tree, change.tip, _hooks_key(project, change), hooks)
 
 
 def stored_runs(project: Project, change: Change, jobs: Iterable[Job]) -> list[JobRuns]:
@@ -45,7 +48,7 @@ def store_runs(project: Project, change: Change, jobs: Iterable[JobRuns]) -> Non
         results.mark_baseline(base_tree, change.base)
     for runs in jobs:
         for side in sorted(runs.fresh):
-            result = runs.results[side]
+            result = replace(runs.results[side], variables=_fingerprint(project, runs.job.pass_env))
             is_protected = not project.replaces_baselines and _has_baseline(results, result)
             if result.outcome is not JobOutcome.UNAVAILABLE and not is_protected:
                 results.add_job(change.sides[side], result)
@@ -62,14 +65,34 @@ def _has_baseline(results: Results, result: JobResult) -> bool:
 
 
 def _reusable(project: Project, job: Job, trees: Mapping[Side, TreeId]) -> dict[Side, JobResult]:
-    stored = {side: result for side, tree in trees.items() if (result := project.results.job(tree, job.digest))}
+    found = {side: project.results.job(tree, job.digest) for side, tree in trees.items()}
+    # Only now, so that a result of a later release stops the run before anything is pushed.
     if project.context.retest:
         return {}
+    stored = {side: result for side, result in found.items() if result and _had_same_variables(project, job, result)}
     # An error may be the machine's fault. It is kept only to explain a result that is itself being reused.
     sound = {side: result for side, result in stored.items() if result.outcome is not JobOutcome.ERRORED}
     if not project.reuses_candidates:
         sound.pop("head", None)
     return stored if "head" in sound else sound
+
+
+def _had_same_variables(project: Project, job: Job, result: JobResult) -> bool:
+    if not result.variables:
+        # 0.1.0 kept no fingerprint.
+        return not (job.pass_env and result.is_red)
+    return result.variables == _fingerprint(project, job.pass_env)
+
+
+def _fingerprint(project: Project, names: Sequence[str]) -> str:
+    """Tells whether the caller's values of these variables have changed."""
+    return _short_slow_hash(digest([[name, project.context.environ.get(name)] for name in names])) if names else ""
+
+
+@cache
+def _short_slow_hash(text: str) -> str:
+    """The values may be secrets, and anyone who can read the fork sees this, so guessing them must be dear."""
+    return hashlib.pbkdf2_hmac("sha256", text.encode(), b"syncbot pass-env", 200_000, dklen=4).hex()
 
 
 def _durations(results: Results, job: Job) -> Mapping[str, float]:
@@ -80,6 +103,9 @@ def _durations(results: Results, job: Job) -> Mapping[str, float]:
     return next((result.durations for result in newest_first if result and result.durations), {})
 
 
-def _hooks_key(policy: Policy, change: Change) -> str:
-    settings = policy.config.pre_commit.model_dump(mode="json")
-    return digest([change.base, change.since, change.tip, change.unpatched, settings])
+def _hooks_key(project: Project, change: Change) -> str:
+    settings = project.policy.config.pre_commit
+    parts: list[object] = [change.base, change.since, change.tip, change.unpatched, settings.model_dump(mode="json")]
+    if settings.pass_env:
+        parts.append(_fingerprint(project, settings.pass_env))
+    return digest(parts)

@@ -22,7 +22,7 @@ from syncbot.store.run_folder import RunFolder
 
 
 def assess(project: Project, draft: Report, evidence: Evidence) -> Report:
-    """Judge the evidence, and fill `draft` in with it. The outcome becomes `passed` or `failed`."""
+    """Judge the evidence, and fill `draft` in with it. The outcome becomes `passed`, `failed` or `blocked`."""
     change = evidence.change
     report = replace(
         draft,
@@ -36,13 +36,18 @@ def assess(project: Project, draft: Report, evidence: Evidence) -> Report:
     if not (report.hooks or report.jobs):
         report = report.noting("No hooks or jobs are configured, so nothing was tested.")
     if report.jobs and all(map(is_skipped, report.jobs)):
-        report = report.noting("Every job was skipped, so no test ran.")
+        report = report.noting("Every job was skipped, so nothing was tested.")
+    if change.is_outsiders and project.policy.passes_variables:
+        report = report.noting("Until a maintainer approves this commit, it gets none of the `pass-env` variables.")
     if project.skips_jobs:
         report = replace(report, scope="selected checks")
         report = report.noting(f"Only {len(project.jobs)} of {len(project.policy.jobs)} jobs were selected.")
     problems = objections(report) or tuple(_unproven_coverage(project, evidence))
     problems += tuple(_broken_policy(project, draft.base_label, change))
-    return replace(report, outcome=Outcome.FAILED if problems else Outcome.PASSED, problems=problems)
+    report = replace(report, problems=problems)
+    if report.only_awaits_approval:
+        return replace(report, outcome=Outcome.BLOCKED)
+    return replace(report, outcome=Outcome.FAILED if problems else Outcome.PASSED)
 
 
 def _broken_policy(project: Project, branch: str, change: Change) -> Iterator[Problem]:
@@ -84,14 +89,19 @@ def _hooks(evidence: Evidence) -> tuple[HookResult, ...]:
 
 
 def _job(folder: RunFolder, change: Change, runs: JobRuns) -> JobReport:
-    result = runs.head
+    result, on_base = runs.head, runs.for_blame(change, "base")
     if runs.is_red:
-        on_upstream = result if change.upstream == change.head else runs.results.get("upstream")
-        result = attribute(result, runs.results.get("base"), on_upstream)
-    if "head" not in runs.fresh:
-        return JobReport(runs.job, result, reused=True)
-    log = folder.path / job_folder(change, runs.job) / "log.txt"
-    return JobReport(runs.job, result, log=str(log) if log.exists() else "")
+        on_upstream = result if change.upstream == change.head else runs.for_blame(change, "upstream")
+        result = attribute(result, on_base, on_upstream)
+    is_fresh, log = "head" in runs.fresh, folder.path / job_folder(change, runs.job) / "log.txt"
+    return JobReport(
+        runs.job,
+        result,
+        reused=not is_fresh,
+        log=str(log) if is_fresh and log.exists() else "",
+        is_red_on_base=on_base is not None and on_base.is_red,
+        awaits_approval=runs.awaits_approval,
+    )
 
 
 def _coverage(project: Project, evidence: Evidence) -> CoverageDiff | None:

@@ -62,7 +62,7 @@ def _due(fork: Fork, request: PullRequest, recent: Mapping[int, list[Comment]] |
     if mark == checked_mark(request) and not may_be_commanded:
         return None
     pull = with_trust(fork.host, fork.results, request)
-    still_waits = mark == checked_mark(request, waiting=True) and not _may_run(fork.policy, pull)
+    still_waits = mark == checked_mark(request, waiting=True) and pull.trust is Trust.OUTSIDER
     if (mark == checked_mark(request) or still_waits) and not pull.commands.newest:
         return None
     if request.same_repository:

@@ -79,6 +79,8 @@ def _check_and_land(fork: Fork, number: int, source: Source, insist: bool) -> Re
 
 def _land_and_report(fork: Fork, pull: Pull, change: Change, report: Report) -> Report:
     request = pull.request
+    if report.ran_no_job:
+        return replace(report, outcome=Outcome.WAITING, next_step="Nothing was tested. Run it where a job can run.")
     try:
         has_landed = _land(fork, pull, change)
     except Moved:

@@ -36,7 +36,9 @@ def examine_pull(
         return _awaiting_approval(pull)
     assert change.base
     takes_fixes = not dry_run and _takes_fixes(fork, pull, change.base)
-    return gather(fork, replace(change, takes_fixes=takes_fixes, may_skip_hooks=pull.trust is Trust.MEMBER), source)
+    is_members, is_outsiders = pull.trust is Trust.MEMBER, pull.trust is Trust.OUTSIDER
+    change = replace(change, takes_fixes=takes_fixes, may_skip_hooks=is_members, is_outsiders=is_outsiders)
+    return gather(fork, change, source)
 
 
 def merge_pull(fork: Fork, pull: Pull, earlier_base: CommitId | None = None) -> Change | Blocker:
@@ -81,5 +83,6 @@ def _awaiting_approval(pull: Pull) -> Report:
         Exit.NEEDS_PERSON,
         f"{pull.name} comes from outside, so its code was not run.",
         f"A maintainer must first approve it in a review, or comment `/syncbot approve {pull.request.head}`.",
+        awaits_approval=True,
     )
     return replace(pull.draft, outcome=Outcome.BLOCKED, problems=(problem,))

@@ -7,6 +7,7 @@ from syncbot.flows.evidence import Evidence
 from syncbot.flows.post.announce import announce, linked, withdraw_stale
 from syncbot.flows.post.assess import assess
 from syncbot.flows.pulls.trust import Pull, Trust
+from syncbot.flows.session.policy import Policy
 from syncbot.flows.session.project import Fork
 from syncbot.git.remote import Moved, Update, push
 from syncbot.hosts.locate import open_remote
@@ -57,12 +58,17 @@ def _publish_verdict(fork: Fork, pull: Pull, report: Report, fixed: CommitId | N
         # An outsider's code could have written any result, the base's included.
         fork.results.discard()
     if report.exit is not Exit.UNAVAILABLE and not fork.skips_jobs:
-        waiting = report.outcome is Outcome.BLOCKED and not report.blocker
+        waiting = pull.trust is Trust.OUTSIDER and not report.blocker and _gains_by_approval(fork.policy, report)
         fork.results.note_pull(request.number, checked=checked_mark(replace(request, head=head), waiting))
     if pull.commands.newest:
         fork.results.note_pull(request.number, command=pull.commands.newest, refused="")
     fork.save_results()
     return report
+
+
+def _gains_by_approval(policy: Policy, report: Report) -> bool:
+    """Whether an outsider's commit has to be checked again once it is approved."""
+    return policy.passes_variables or any(problem.awaits_approval for problem in report.problems)
 
 
 def _with_coverage_from_elsewhere(fork: Fork, request: PullRequest, report: Report) -> Report:

@@ -13,7 +13,7 @@ from syncbot.store.results import Results
 
 class Trust(Enum):
     MEMBER = auto()
-    """It comes from the fork itself, or from someone who may write to it."""
+    """It comes from the fork itself, or from someone who may write to it, and not from a bot."""
     APPROVED = auto()
     """An outsider's, and a maintainer has approved this exact commit."""
     OUTSIDER = auto()
@@ -43,12 +43,20 @@ def with_trust(host: Host, results: Results, request: PullRequest, newest_commen
     """Find out how far a pull request is trusted, and what its comments ask for."""
     commands = commands_on(host, results, request.number, newest_comment)
     # Whoever owns the branch can push to it, no matter who opened the pull request.
-    if request.same_repository or all(map(host.can_write, (request.author, request.head_owner))):
+    is_from_inside = request.same_repository or all(map(host.can_write, (request.author, request.head_owner)))
+    if is_from_inside and not _is_from_bot(request):
         return Pull(request, Trust.MEMBER, commands)
     approved = request.head in commands.approved or any(
         review.state == "approved" and review.commit == request.head for review in maintainers_reviews(host, request)
     )
     return Pull(request, Trust.APPROVED if approved else Trust.OUTSIDER, commands)
+
+
+def _is_from_bot(request: PullRequest) -> bool:
+    """A dependency bot may write to the fork, but what it brings in is a stranger's code."""
+    if request.same_repository and request.head_branch.startswith("syncbot/"):
+        return False
+    return request.author.endswith("[bot]") or request.head_branch.startswith(("dependabot/", "renovate/"))
 
 
 def maintainers_reviews(host: Host, request: PullRequest, must_know: bool = False) -> list[Review]:

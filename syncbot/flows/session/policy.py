@@ -32,6 +32,10 @@ class Policy:
     def is_configured(self) -> bool:
         return CONFIG_PATH in self.files or PULL_PATH in self.files
 
+    @property
+    def passes_variables(self) -> bool:
+        return bool(self.config.pre_commit.pass_env) or any(job.pass_env for job in self.jobs)
+
 
 def read_policy(context: Context, files: Mapping[str, bytes], around: Surroundings | None = None) -> Policy:
     """Read the policy, and give its warnings.

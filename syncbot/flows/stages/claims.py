@@ -13,7 +13,7 @@ from syncbot.flows.session.project import Project
 from syncbot.flows.stages.plan_file import PlanItem, is_withheld
 from syncbot.formats.results import hooks_from_json, result_from_json
 from syncbot.model.history import TreeId
-from syncbot.model.jobs import HookRun, Job, JobOutcome, JobResult
+from syncbot.model.jobs import HookRun, Job, JobResult
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,7 @@ class Claims:
     def _with_claims(self, context: Context, change: Change, trees: Mapping[Side, TreeId], runs: JobRuns) -> JobRuns:
         job = runs.job
         if is_withheld(job, self.trust):
-            reason = f"it waits for a review or `/syncbot approve {change.tip}`"
-            waiting = JobResult(job.name, job.digest, trees["head"], JobOutcome.UNAVAILABLE, reason)
-            return JobRuns(job).with_result("head", waiting)
+            return JobRuns.withheld(job, change, trees["head"])
         for side, tree in trees.items():
             if result := _claimed(context, f"{job_folder(change, job, side)}/result.json", job, tree):
                 runs = runs.with_result(side, result)

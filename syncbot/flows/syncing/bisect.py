@@ -12,7 +12,7 @@ from syncbot.flows.syncing.attempt import Attempt, attempt
 from syncbot.flows.syncing.position import last_position, update_position
 from syncbot.flows.syncing.prepare import draft_of
 from syncbot.model.history import CommitId, CommitSummary
-from syncbot.model.jobs import Cause, Job, JobOutcome
+from syncbot.model.jobs import Job, JobOutcome
 from syncbot.model.report import Report
 from syncbot.model.sync import Blocker, Reason, Remedy
 from syncbot.sync.prepare import Prepared
@@ -94,12 +94,7 @@ class Bisection:
 
 def _broken_by_upstream(report: Report) -> list[Job]:
     """The red jobs to search with. One that was red before the sync is red at every step, and is left out."""
-    return [
-        entry.job
-        for entry in report.jobs
-        if entry.result.outcome not in (JobOutcome.PASSED, JobOutcome.UNAVAILABLE)
-        and all(failure.cause is not Cause.ALREADY_FAILING for failure in entry.result.failures)
-    ]
+    return [entry.job for entry in report.jobs if entry.result.is_red and not entry.is_red_on_base]
 
 
 def _given_up(whole: Attempt, reason: str) -> Attempt:

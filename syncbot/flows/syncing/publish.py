@@ -143,6 +143,8 @@ def _numbered(report: Report, pull: PullRequest | None) -> Report:
 
 def _land(fork: Fork, sync: Sync, prepared: Prepared, report: Report, pull: PullRequest | None) -> Report:
     assert report.candidate
+    if report.ran_no_job:
+        return replace(report, next_step="Nothing was tested, so it did not land. Run it where a job can run.")
     if pull and fork.host.pulls.get(pull.number).state == "closed":
         return replace(report, outcome=Outcome.BEHIND, next_step="Its pull request was closed, so it did not land.")
     if pull and sync.rule.pull_request.wait_for_checks and not fork.host.pulls.checks_pass(pull.number):

@@ -25,8 +25,8 @@ from syncbot.runner.worker.interpreter import uv
 from syncbot.runner.worker.workspace import Ran, Workspace
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
-# Larger files are compiled libraries: gigabytes with CUDA, and nothing that a test edits.
-_LARGEST_COPIED = 1 << 20
+# In a requirements file: another such file, a constraints file, or a project on this disk.
+_NAMED_PATH = re.compile(r"^[ \t]*(?:(?:-[rce]|--requirement|--constraint|--editable)[ \t=]*|(?=\.))(\S+)", re.M)
 _PLAIN_WORD = re.compile(r"[\w./][^;@]*[\w\]*./]|[\w.]")
 
 
@@ -39,7 +39,8 @@ def install(space: Workspace, job: Job, python: Path) -> dict[str, str]:
     installer = _Installer(space, env, job.timeout_seconds)
     if wanted.get("PIP_NO_INDEX", "").lower() in ("1", "true", "yes", "on"):
         arguments = ["--no-index", *arguments]
-    command = ["pip", "install", "--python", str(venv), *arguments]
+    # `--exact` removes what is no longer asked for, in whichever file a build back end looks that up.
+    command = ["pip", "install", "--exact", "--python", str(venv), *arguments]
     # Unpinned requirements move on once a week.
     week = int(time.time() // folders.WEEK)
     named = _named_files(arguments, space.checkout)
@@ -118,28 +119,27 @@ def _keep(venv: Path, cached: Path, installer: _Installer) -> None:
 
 
 def _copy(source: Path, target: Path) -> None:
-    def file(old: str, new: str) -> None:
-        if Path(old).stat().st_size > _LARGEST_COPIED:
-            with suppress(OSError):
-                os.link(old, new)
-                return
-        # With its date, or Python would take its compiled form for stale.
-        shutil.copy2(old, new)
-
-    shutil.copytree(source, target, symlinks=True, copy_function=file)
+    """No hard links, through which a job could edit the cache. Dates are kept, so compiled files stay valid."""
+    shutil.copytree(source, target, symlinks=True)
 
 
 def _named_files(arguments: Sequence[str], checkout: Path) -> list[str]:
-    """Digests of the files that say what else gets installed, so that a dependency which is dropped really goes."""
-    found = []
-    for argument in arguments:
-        path = checkout / _without_extras(argument.partition("=")[2] if argument.startswith("--") else argument)
+    """Digests of the files that say what else gets installed, and of those that they name in turn."""
+    found: dict[Path, str] = {}
+    paths = [checkout / _without_extras(re.sub(r"^(--[\w-]+=|-[rce])", "", argument)) for argument in arguments]
+    while paths:
+        path = paths.pop()
         with suppress(OSError):
             inside = [*(path / name for name in _PROJECT_FILES), *path.glob("requirements*.txt"), *path.glob("*.whl")]
             for file in filter(Path.is_file, [path, *sorted(inside)]):
-                with file.open("rb") as content:
-                    found.append(hashlib.file_digest(content, "sha256").hexdigest())
-    return found
+                if file.resolve() in found:
+                    continue
+                content = file.read_bytes()
+                found[file.resolve()] = hashlib.sha256(content).hexdigest()
+                if file.suffix != ".whl":
+                    names = map(_without_extras, _NAMED_PATH.findall(content.decode("utf-8-sig", errors="replace")))
+                    paths += [folder / name for name in names for folder in (file.parent, checkout)]
+    return list(found.values())
 
 
 def _without_extras(requirement: str) -> str:

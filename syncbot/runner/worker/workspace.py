@@ -104,7 +104,8 @@ def opened(
         env = for_job(environ, pass_env) | {"HOME": str(home), "TMPDIR": str(tmp), "PYTHONUNBUFFERED": "1"}
         repository = source.unpack(folder / SOURCE, task.commit, checkout, env["PATH"], exact)
         # Behind a wrapper we may be a user who cannot write to syncbot's cache.
-        caches = (Path(task.cache), Path(environ.get("HOME", os.devnull), ".cache/syncbot/wrapped"))
+        in_home = Path(environ.get("HOME", os.devnull), ".cache/syncbot/wrapped")
+        caches = (Path(task.cache), in_home) if task.cache else ()
         cache = next((cache for cache in caches if _is_writable(cache)), root / "cache")
         yield Workspace(root, checkout, repository, cache, environ, env, channel)
 

@@ -1,0 +1,95 @@
+"""Stored results that would mislead, and what a stranger's code may have."""
+
+import pytest
+
+pytestmark = pytest.mark.both_ways
+
+CONFIG = ".github/syncbot.yml"
+SKIPPED = "{device: gpu, if-unavailable: skip, run: 'true'}"
+
+
+def configure(bot, upstream, job, rule=""):
+    bot.configure(f"syncs: [{{upstream: {upstream.url}, land: when-green, {rule}}}]\njobs: {{unit: {job}}}")
+
+
+def causes(report):
+    return [failure["cause"] for job in report["jobs"] for failure in job["failures"]]
+
+
+def test_a_sync_whose_every_job_was_skipped_is_only_proposed(upstream, fork, bot):
+    upstream.commit({"a": "1"})
+    configure(bot, upstream, SKIPPED)
+    ran = bot.sync()
+    assert (ran.code, ran.sync["outcome"], "a" in fork.files()) == (0, "proposed", False)
+    assert "nothing was tested" in bot.report
+
+
+def test_a_pull_request_whose_every_job_was_skipped_waits(fork, hosted, hosted_bot):
+    before = fork.commit({CONFIG: f"jobs: {{unit: {SKIPPED}}}"})
+    fork.commit({"a": "1"}, branch="feature")
+    pull = hosted.open_pull("feature", author="contributor")
+    pull.labels.append("pull ready")
+    hosted.review(pull)
+    assert (hosted_bot.land().check["outcome"], fork.tip()) == ("waiting", before)
+
+
+def test_a_result_is_reused_only_while_its_variables_are_the_same(upstream, bot):
+    upstream.commit({"a": "1"})
+    configure(bot, upstream, "{run: test $KEY = right, pass-env: KEY}")
+    assert bot.sync().code == 1
+    bot.env["KEY"] = "wrong"
+    assert [bot.sync().sync["jobs"][0]["reused"] for _ in range(2)] == [False, True]
+    bot.env["KEY"] = "right"
+    assert bot.sync().sync["outcome"] == "landed"
+
+
+def test_an_outage_on_the_base_excuses_no_later_failure(upstream, bot, tmp_path):
+    configure(bot, upstream, f"{{run: test ! -e broken -a ! -e {tmp_path}/outage}}")
+    (tmp_path / "outage").touch()
+    upstream.commit({"a": "1"})
+    assert causes(bot.sync().sync) == ["already-failing"]
+    (tmp_path / "outage").unlink()
+    upstream.commit({"broken": "1"})
+    assert [causes(bot.sync().sync) for _ in range(2)] == [["upstream"], ["upstream"]]
+
+
+def test_no_commit_is_blamed_when_the_base_fails_too_today(upstream, bot, tmp_path):
+    configure(bot, upstream, f"{{run: test ! -e {tmp_path}/new-release}}", "on-failure: bisect")
+    upstream.commit({"a": "1"})
+    assert bot.sync().sync["outcome"] == "landed"
+    (tmp_path / "new-release").touch()
+    upstream.commit({"README.md": "Reworded.\n"})
+    ran = bot.sync()
+    assert (ran.code, ran.sync["blocker"], causes(ran.sync)) == (1, None, ["already-failing"])
+
+
+def test_a_passed_variable_is_masked_wherever_it_is_kept(fork, hosted, hosted_bot):
+    script = "import os\ndef test_key(): assert os.environ['KEY'] == 'other'\n"
+    run = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q --junitxml=j.xml"
+    fork.commit({CONFIG: f"jobs: {{unit: {{run: {run}, reports: j.xml, pass-env: KEY}}}}"})
+    fork.commit({"test_key.py": script}, branch="feature")
+    pull = hosted.open_pull("feature")
+    hosted_bot.env["KEY"] = "hunter2-42"
+    ran = hosted_bot.check("--pr", 1)
+    files = [path.read_text() for path in (hosted_bot.out / "jobs").rglob("*.*")]
+    everything = [ran.text, pull.comments[0].body, fork.git("log", "-p", "refs/syncbot/results"), *files]
+    assert ("'***' == 'other'" in pull.comments[0].body, "hunter2" in "".join(everything)) == (True, False)
+
+
+@pytest.mark.parametrize("author", ["outsider", "dependabot[bot]"])
+def test_a_stranger_gets_no_variable_or_gpu_until_approved(fork, github, hosted, hosted_bot, tmp_path, author):
+    jobs = f"{{unit: {{run: 'echo key=$KEY >> {tmp_path}/seen', pass-env: KEY}}, big: {SKIPPED}}}"
+    fork.commit({CONFIG: f"runner: {{wrapper: env}}\njobs: {jobs}"})
+    source = github.fork(hosted, author) if author == "outsider" else hosted
+    source.commit({"a": "1"}, branch="feature")
+    pull = hosted.open_pull("feature", source=source, author=author)
+    hosted_bot.env["KEY"] = "1"
+    assert hosted_bot.check("--pr", 1).code == 3
+    states = {context: status.state for context, status in hosted.statuses(pull.head).items()}
+    assert states == {"syncbot": "pending", "syncbot/big": "pending", "syncbot/unit": "success"}
+    assert "Waiting for a maintainer" in pull.comments[0].body
+    assert hosted_bot.check("--open-prs").json["checks"] == []
+
+    hosted.review(pull)
+    assert hosted_bot.check("--open-prs").check["passed"]
+    assert (tmp_path / "seen").read_text() == "key=\nkey=1\n"
