@@ -104,6 +104,13 @@ def test_a_write_by_the_inner_transform_is_refused_even_once_it_is_compiled(writ
     assert repr(model) == before
 
 
+def test_a_captured_model_is_not_donated():
+    model, scale = Box(w=param([2, 3])), nnx.jit(lambda m, x: m.w * x, donate_argnums=0)
+    with pytest.raises(nnx.TraceContextError, match=r"Cannot change args\[0\]\.w"):
+        jax.vmap(lambda x: scale(model, x))(jnp.ones(2))
+    assert model.w.tolist() == [2, 3]
+
+
 def test_merge_under_plain_grad_names_the_cure():
     graphdef, params, rest = nnx.split(Counter(), nnx.Param, ...)
     with pytest.raises(nnx.TraceContextError, match="copy=True"):

@@ -9,12 +9,10 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Generic, Self, TypeVar
 
 import jax
-import jax.numpy as jnp
-import numpy as np
 
-from jaxweave._core.compat import overwrite
 from jaxweave._core.display import Displayed, Parts
 from jaxweave._core.foreign import check_value
+from jaxweave._core.indexing import written
 from jaxweave._core.levels import Reference, check_writable, current_level, set_level
 from jaxweave._core.operators import Operators, unwrap
 from jaxweave._core.placement import place, sharding_key
@@ -108,7 +106,7 @@ class Variable(Operators, Reference, Displayed, Generic[A]):
         """Replaces the value, or with an `index` writes into it as NumPy would, keeping its shape and dtype."""
         check_value(self, value)
         value = self._through("on_set_value", unwrap(value))
-        self.set_raw_value(value if index is MISSING else _written(self._value, unwrap(index), value))
+        self.set_raw_value(value if index is MISSING else written(self._value, unwrap(index), value))
 
     def get_raw_value(self) -> A:
         return self._value
@@ -286,27 +284,6 @@ def hooked(metadata: Metadata) -> Metadata:
 def raw(leaf: Any) -> Any:
     """What a leaf of a graph holds, with no hook applied."""
     return leaf._value if isinstance(leaf, Variable) else leaf
-
-
-def _written(old: Any, index: Any, value: Any) -> Any:
-    """`old` with `value` written at `index`. `old` itself may be shared, and is left alone."""
-    if index is ... and isinstance(old, bool | np.bool_ | np.number):
-        # Under a transform it is an array with a fixed dtype, so it keeps its dtype here too.
-        new = _written(np.asarray(old), index, value)
-        return type(old)(new) if isinstance(new, np.ndarray) else new
-    if isinstance(old, jax.Array) or (isinstance(old, np.ndarray) and isinstance(value, jax.Array)):
-        if index is ... and isinstance(value, jax.Array) and jax.typeof(value) == jax.typeof(old):
-            return value
-        old = jnp.asarray(old)
-        # A Python int that a transform made an array of must take a float, as it would have outside.
-        if jax.typeof(old).weak_type and old.dtype.kind == "i" and jnp.issubdtype(jnp.result_type(value), jnp.inexact):
-            old = old.astype(jnp.result_type(value))
-        return overwrite(old, value) if index is ... else old.at[index].set(value)
-    if index is ... and not isinstance(old, np.ndarray):
-        return value
-    new = old.copy()
-    new[index] = value
-    return new
 
 
 class _Labels:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import jax
 
 from jaxweave._core.holdings import is_reference
+from jaxweave._core.levels import HOME, current_level
 from jaxweave._core.statics import Static
 from jaxweave._core.wrapper import Wrapper
 from jaxweave._graph.flatten import Graph
@@ -34,6 +35,7 @@ from jaxweave._transforms.arguments import (
 from jaxweave._transforms.boundary import Boundary, Grouping, Receipt
 from jaxweave._transforms.scope import Scope
 from jaxweave._transforms.specs import depends_on_values
+from jaxweave._transforms.writable import check_not_captured
 
 # Enough for a model that alternates between a few modes. Beyond it a call is flattened, which is slower but as right.
 _REMEMBERED = 4
@@ -133,6 +135,8 @@ class Staged(Wrapper):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         graph, _, plan, kept, donated = call = self._prepare(args, kwargs)
+        if plan.resend and current_level() is not HOME:  # Afterwards would be too late for what is donated.
+            check_not_captured(graph(), plan.resend)
         try:
             receipt, groups = self._compiled(plan, kept, donated)
         except TypeError:
