@@ -11,6 +11,7 @@ jobs:
       include:
         - {device: gpu, extras: "[cuda13]"}
         - {python: "3.13", jax: "0.11.2", device: cpu}
+    inputs: [/library/] # so a change to the bot runs none of these
     install:
       - ./library[test]
       - jax${{ matrix.extras }}==${{ matrix.jax }}

@@ -18,12 +18,17 @@ from syncbot.render.as_json import checks_json
 def command(
     pr: int | None, open_prs: bool, base: str | None, head: str | None, dry_run: bool, options: Options
 ) -> Exit:
-    """Run pre-commit, the jobs and the coverage diff on a change."""
-    if [pr is not None, open_prs, base is not None].count(True) != 1:
-        raise click.UsageError("Give one of --pr N, --open-prs and --base REV.")
-    if head and base is None:
+    """Run pre-commit, the jobs and the coverage diff on a change.
+
+    With --job alone, run that job on this checkout's HEAD.
+    """
+    targets = [pr is not None, open_prs, base is not None].count(True)
+    if targets > 1 or not (targets or options.job):
+        raise click.UsageError("Give one of --pr N, --open-prs and --base REV, or --job NAME alone.")
+    is_local = pr is None and not open_prs
+    if head and not is_local:
         raise click.UsageError("--head goes with --base.")
-    if base is not None:
+    if is_local:
         with options.context() as context:
             reports = [check_commits(context, base, head or "HEAD")]
         return show(options, context, reports, checks_json(reports))

@@ -11,7 +11,9 @@ from pydantic_core import InitErrorDetails
 from syncbot.config import axes, templates
 from syncbot.config.axes import Complaint
 from syncbot.config.document import Location
-from syncbot.config.section import Section, Strings, is_off, is_on, suggestion
+from syncbot.config.section import Section, Strings, is_off, is_on, listed, suggestion
+from syncbot.config.syncs import PathPatterns
+from syncbot.model.jobs import Event
 
 DEVICES = ("cpu", "gpu")
 _WEEK = 7 * 24 * 60
@@ -40,6 +42,7 @@ def _passable(names: tuple[str, ...]) -> tuple[str, ...]:
 
 Words = Annotated[tuple[str, ...], BeforeValidator(_split, json_schema_input_type=str | list[str])]
 Variables = Annotated[Strings, AfterValidator(_passable)]
+Events = Annotated[tuple[Event, ...], BeforeValidator(listed, json_schema_input_type=Event | list[Event])]
 
 
 class JobRule(Section):
@@ -78,6 +81,14 @@ class JobRule(Section):
     """Check out submodules too."""
     history: bool = False
     """Give the checkout its commit's ancestors and their tags, for `git describe`."""
+    inputs: PathPatterns = ()
+    """All that the job reads, or can see. The same content reuses its result. Default: every file."""
+    allow_failure: bool = False
+    """Show its failure, and let it fail nothing."""
+    events: Events = ()
+    """What it runs for. Default: all."""
+    branches: Strings = ()
+    """The target branches that it runs for, with `*` and `?`. Default: all."""
     runs_on: Strings = ()
     """Runner labels, for GitHub Actions."""
     wrapper: Words = ()
@@ -91,7 +102,9 @@ class JobRule(Section):
         _refuse([*axes.faults(matrix), *_meaningless(matrix)])
         return matrix
 
-    @field_validator("run", "python", "install", "env", "reports", "flags", "probe", "runs_on", "wrapper", "slurm_args")
+    @field_validator(
+        "run", "python", "install", "env", "inputs", "reports", "flags", "probe", "runs_on", "wrapper", "slurm_args"
+    )
     @classmethod
     def _check_expressions(cls, value: Any, info: ValidationInfo) -> Any:
         found = [(place, "this text holds a NUL character.") for place, text in _texts(value) if "\0" in text]
@@ -106,6 +119,13 @@ class JobRule(Section):
     def _check_variables(cls, env: dict[str, str]) -> dict[str, str]:
         _refuse(_bad_variables(((name,), name) for name in env))
         return env
+
+    @field_validator("branches")
+    @classmethod
+    def _check_branches(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        unfit = ((place, text) for place, text in _texts(patterns) if re.search(r"^!|^refs/|^$|\s", text))
+        _refuse((place, f"'{text}' matches no branch. Write it as 'main' or 'release/*'.") for place, text in unfit)
+        return patterns
 
     @field_validator("reports")
     @classmethod

@@ -75,5 +75,9 @@ def _job(name: str, rule: JobRule, cell: MatrixCell) -> Job:
         submodules=rule.submodules,
         flags=filled(rule.flags),
         history=rule.history,
+        inputs=filled(rule.inputs),
+        allow_failure=rule.allow_failure,
+        events=rule.events,
+        branches=rule.branches,
         slurm_args=filled(rule.slurm_args),
     )

@@ -53,7 +53,7 @@ def _path_pattern(text: str) -> str:
 _Ref = Annotated[str, AfterValidator(_ref_or_pattern)]
 _Branch = Annotated[str, AfterValidator(_branch_name)]
 _OneOrMore = BeforeValidator(listed, json_schema_input_type=str | list[str])
-_Paths = Annotated[tuple[Annotated[str, AfterValidator(_path_pattern)], ...], _OneOrMore]
+PathPatterns = Annotated[tuple[Annotated[str, AfterValidator(_path_pattern)], ...], _OneOrMore]
 
 
 class Replacement(Section):
@@ -61,14 +61,14 @@ class Replacement(Section):
     """Literal text to find."""
     after: str = ""
     """What replaces it."""
-    paths: _Paths = ()
+    paths: PathPatterns = ()
     """Upstream's paths to change. Default: all."""
 
 
 class ResolveRule(Section):
     kind: Literal["adjacent", "union", "fork", "upstream", "format", "regenerate", "driver"] = Field(alias="with")
     """How to settle a file that conflicts."""
-    paths: _Paths = ()
+    paths: PathPatterns = ()
     """The fork's paths that it applies to. Default: all."""
     run: str | None = Field(default=None, pattern=r"\S", validate_default=True)
     """The command, for `regenerate` and `driver`. For `format` it defaults to upstream's pre-commit hooks."""
@@ -117,7 +117,7 @@ class SyncRule(Section):
     name: _Branch | None = None
     """The candidate goes to `syncbot/NAME`. Default: the branch."""
     strategy: Literal["merge", "fast-forward", "squash", "rebase", "replay", "reset"] = "merge"
-    keep: _Paths = ()
+    keep: PathPatterns = ()
     """The fork's own paths: upstream's changes there are left out."""
     tags: Annotated[tuple[_Ref, ...], _OneOrMore] = ()
     """Upstream tags to copy."""
@@ -127,7 +127,7 @@ class SyncRule(Section):
     """`bisect` takes the part that passes, and names the commit after it."""
     start: _Branch | None = None
     """The last upstream commit already present, if history does not say."""
-    exclude: _Paths = ()
+    exclude: PathPatterns = ()
     """For `replay`: upstream's paths to leave out."""
     into: str | None = None
     """For `replay`: the folder to import into."""

@@ -11,7 +11,7 @@ from syncbot.git.objects import Objects, commit_tree
 from syncbot.git.repository import Repository
 from syncbot.git.trees import Trees
 from syncbot.model.history import Candidate, CommitId, TreeId
-from syncbot.model.jobs import HookRun, is_allowed_fix
+from syncbot.model.jobs import Event, HookRun, is_allowed_fix
 from syncbot.model.sync import Blocker, Reason, Remedy
 
 Side = Literal["head", "base", "upstream"]
@@ -39,11 +39,19 @@ class Change:
     """Whether the message of `tip` may ask to skip the hooks. Never for a change that is about to land."""
     is_outsiders: bool = False
     """No maintainer has approved this stranger's code, so it gets no `pass-env` value, GPU or lasting cache."""
+    event: Event | None = None
+    branch: str | None = None
+    """The target branch. With `event`, it chooses the jobs."""
 
     @classmethod
     def of_commit(cls, name: str, commit: CommitId) -> "Change":
         """One commit, with no base to compare it with."""
         return cls(name, None, None, commit, commit)
+
+    @classmethod
+    def of_baseline(cls, branch: str, tip: CommitId) -> "Change":
+        """A branch's tip, for the jobs that pull requests will be compared with."""
+        return replace(cls.of_commit(branch, tip), event="pull-request", branch=branch)
 
     @property
     def candidate(self) -> Candidate:

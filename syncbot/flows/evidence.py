@@ -23,6 +23,8 @@ class JobRuns:
     is_lost: bool = False
     """The job should have run on the candidate, and no result came."""
     awaits_approval: bool = False
+    inputs: Mapping[Side, TreeId] = field(default_factory=dict)
+    """For a job with `inputs`, what it sees of each side."""
 
     @classmethod
     def withheld(cls, job: Job, change: Change, tree: TreeId) -> "JobRuns":
@@ -42,10 +44,21 @@ class JobRuns:
     def is_red(self) -> bool:
         return self.head.is_red
 
+    @property
+    def twins(self) -> list[Side]:
+        """The other sides that have the candidate's inputs, and so share its result."""
+        return [side for side, tree in self.inputs.items() if side != "head" and tree == self.inputs.get("head")]
+
+    @property
+    def is_allowed_failure(self) -> bool:
+        return self.is_red and self.job.allow_failure
+
     def missing(self, change: Change) -> list[Side]:
         """The sides to run next. GPU minutes are scarce, so the others wait until the candidate shows a need."""
         if "head" not in self.results:
             return ["head"]
+        if self.is_allowed_failure:
+            return []
         needed: list[Side] = []
         if self.head.coverage is not None and "base" not in self.results:
             needed = ["base"]
@@ -53,7 +66,7 @@ class JobRuns:
             needed = [side for side in _OTHER_SIDES if not self.for_blame(change, side)]
         elif self.is_red and "head" in self.fresh and self._has_stored_failure("base"):
             needed = ["base"]
-        return [side for side in needed if side in change.sides]
+        return [side for side in needed if side in change.sides and side not in self.twins]
 
     def for_blame(self, change: Change, side: Side) -> JobResult | None:
         """The result on another side, if it can tell whose failure the candidate's is.

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from syncbot.flows.change import merged_change
+from syncbot.flows.change import Change, merged_change
 from syncbot.flows.check.gather import gather
 from syncbot.flows.check.live import Runner
 from syncbot.flows.post.assess import assess
@@ -13,20 +13,25 @@ from syncbot.model.report import Outcome, Report
 from syncbot.model.sync import Blocker
 
 
-def check_commits(context: Context, base_name: str, head_name: str) -> Report:
+def check_commits(context: Context, base_name: str | None, head_name: str) -> Report:
+    """With no base, only the jobs run, and nothing is compared."""
     checkout = context.checkout()
-    base, head = checkout.commit(base_name), checkout.commit(head_name)
-    draft = Report(head[:8], Outcome.PASSED, base_label=base_name, head_label=head_name)
+    if base_name is None:
+        context = replace(context, retest=True)
+    base, head = checkout.commit(base_name or head_name), checkout.commit(head_name)
+    draft = Report(head[:8], Outcome.PASSED, base_label=base_name or head_name, head_label=head_name)
     if checkout.ask("status", "--porcelain", "--untracked-files=no"):
         draft = draft.noting("The checkout has uncommitted changes. Only commits are checked.")
     with context.cache.scratch() as scratch:
         repository = checkout.lend(scratch)
         policy = local_policy(context, checkout, repository, base)
         project = Project(context, repository, policy, local_results(context, checkout), reuses_candidates=False)
-        change = merged_change(repository, draft.name, base, head)
+        change = merged_change(repository, draft.name, base, head) if base_name else Change.of_commit(draft.name, head)
         if isinstance(change, Blocker):
             return draft.blocked_by(change)
-        evidence = gather(project, replace(change, may_skip_hooks=True), Runner())
+        # A job that is asked for by name runs, whatever its `events`.
+        change = replace(change, may_skip_hooks=True, event=None if context.job_patterns else "pull-request")
+        evidence = gather(project, change, Runner(), only=None if base_name else project.jobs)
         assert evidence, "a runner puts nothing off"
         report = assess(project, draft, evidence)
         project.save_results()

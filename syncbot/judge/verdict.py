@@ -20,7 +20,12 @@ def lost_patches(advance: Advance | None) -> Iterator[Problem]:
 
 
 def is_skipped(entry: JobReport) -> bool:
-    return entry.result.outcome is JobOutcome.UNAVAILABLE and entry.job.optional and not entry.awaits_approval
+    may_skip = entry.job.optional or entry.job.allow_failure
+    return entry.result.outcome is JobOutcome.UNAVAILABLE and may_skip and not entry.awaits_approval
+
+
+def is_allowed_failure(entry: JobReport) -> bool:
+    return entry.result.is_red and entry.job.allow_failure
 
 
 def _hooks(report: Report) -> Iterator[Problem]:
@@ -34,7 +39,7 @@ def _hooks(report: Report) -> Iterator[Problem]:
 def _jobs(report: Report) -> Iterator[Problem]:
     for entry in report.jobs:
         name, result = entry.job.name, entry.result
-        if result.outcome is JobOutcome.PASSED or is_skipped(entry):
+        if result.outcome is JobOutcome.PASSED or is_skipped(entry) or is_allowed_failure(entry):
             continue
         if entry.awaits_approval:
             advice = "It runs once a maintainer has approved this commit."

@@ -3,10 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from fnmatch import fnmatchcase
+from typing import Literal
 
 from syncbot.model.coverage import Coverage
 from syncbot.model.history import CommitId, FileChange, TreeId
 from syncbot.model.names import digest, slug
+
+Event = Literal["sync", "pull-request", "land"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,17 @@ class Job:
     """Whether the checkout has the commit's ancestors and their tags."""
     flags: tuple[str, ...] = ()
     """They label its coverage when it is compared, so they are no part of its result."""
+    inputs: tuple[str, ...] = ()
+    """Patterns for all that its checkout has. None means every file."""
+    allow_failure: bool = False
+    events: tuple[Event, ...] = ()
+    branches: tuple[str, ...] = ()
+
+    def runs_for(self, event: Event | None, branch: str | None) -> bool:
+        """Whether `events` and `branches` let it run. What is not known rules nothing out."""
+        if event and self.events and event not in self.events:
+            return False
+        return not (branch and self.branches) or any(fnmatchcase(branch, pattern) for pattern in self.branches)
 
     @property
     def id(self) -> str:
@@ -53,6 +68,8 @@ class Job:
         # A key that a release adds counts only when it is set, so that stored results stay valid.
         if self.history:
             what.append("history")
+        if self.inputs:
+            what.append({"inputs": self.inputs})
         return digest([what, where, float(self.timeout_seconds), self.retries])
 
 
@@ -119,6 +136,10 @@ class JobResult:
     """The files and folders of `tree` that the command names. A tree that lacks one cannot be asked the same."""
     variables: str = ""
     """Once stored, a fingerprint of the values that `pass-env` handed on."""
+    inputs: TreeId | None = None
+    """Once stored, for a job with `inputs`: the part of `tree` that it saw."""
+    origin: CommitId | None = None
+    """With `inputs`, the commit on which it really ran."""
 
     @property
     def is_red(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Literal
 from syncbot.errors import Exit, SyncbotError
 from syncbot.model.coverage import CoverageDiff
 from syncbot.model.findings import Finding
-from syncbot.model.history import Candidate
+from syncbot.model.history import Candidate, CommitId
 from syncbot.model.jobs import HookResult, Job, JobOutcome, JobResult
 from syncbot.model.notebooks import NotebookDiff
 from syncbot.model.sync import Advance, Blocker
@@ -48,6 +48,8 @@ class JobReport:
     reused: bool = False
     log: str = ""
     """The path of its log on this machine, if it ran here."""
+    reused_from: CommitId | None = None
+    """Another commit, with the same `inputs`, on which it ran."""
     is_red_on_base: bool = False
     awaits_approval: bool = False
 

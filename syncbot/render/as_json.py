@@ -99,6 +99,8 @@ def job_json(entry: JobReport) -> dict[str, Any]:
         "tests": tests and {"passed": tests.passed, "failed": tests.failed, "skipped": tests.skipped},
         "seconds": result.seconds,
         "reused": entry.reused,
+        "reused_from": entry.reused_from,
+        "allow_failure": entry.job.allow_failure,
     }
 
 

@@ -1,8 +1,9 @@
 """The parts of a report about hooks and jobs."""
 
+import shlex
 from collections.abc import Sequence
 
-from syncbot.judge.verdict import is_skipped
+from syncbot.judge.verdict import is_allowed_failure, is_skipped
 from syncbot.model.jobs import Cause, Failure, HookOutcome, HookResult, JobOutcome
 from syncbot.model.report import JobReport, Report
 from syncbot.render.blocks import Block, Bullets, Code, Line, Paragraph, Part, Strong, Table, Tone, Verbatim
@@ -50,7 +51,7 @@ def _hook_part(hook: HookResult) -> Part:
 
 def _job_row(entry: JobReport, local: bool) -> Sequence[Line]:
     outcome = entry.result.outcome
-    is_harmless = is_skipped(entry) or entry.awaits_approval
+    is_harmless = is_skipped(entry) or is_allowed_failure(entry) or entry.awaits_approval
     verdict = Strong(outcome, "good" if outcome is JobOutcome.PASSED else "warn" if is_harmless else "bad")
     return (entry.job.name, verdict, prose(job_detail(entry) + (", stored result" if entry.reused and local else "")))
 
@@ -62,8 +63,11 @@ def job_detail(entry: JobReport) -> str:
     tests = result.tests
     numbers = {"passed": tests.passed, "failed": tests.failed, "skipped": tests.skipped} if tests else {}
     numbers["flaky"] = sum(failure.cause is Cause.FLAKY for failure in result.failures)
-    facts = [result.detail, *(f"{number:,} {word}" for word, number in numbers.items() if number)]
+    facts = ["allowed to fail"] if is_allowed_failure(entry) else []
+    facts += [result.detail, *(f"{number:,} {word}" for word, number in numbers.items() if number)]
     facts += [result.device and f"on {result.device}", duration(result.seconds) if result.seconds else ""]
+    if entry.reused_from:
+        facts.append(f"same inputs as {entry.reused_from[:8]}")
     return ", ".join(filter(None, facts))
 
 
@@ -75,11 +79,23 @@ def _job_parts(entry: JobReport, local: bool) -> list[Part]:
     result = entry.result
     is_red = result.outcome not in (JobOutcome.PASSED, JobOutcome.UNAVAILABLE)
     blocks: list[Block] = [Bullets([_failure(failure) for failure in result.failures])] if result.failures else []
-    if is_red and result.log_tail.strip() and not (result.tests and result.tests.failed):
+    has_tail = is_red and bool(result.log_tail.strip())
+    names_tests = bool(result.tests and result.tests.failed)
+    if has_tail and not names_tests:
         blocks.append(Verbatim(result.log_tail))
+    if is_red:
+        blocks.append(
+            Paragraph(("Run it in your checkout: ", Code(f"syncbot check --job {shlex.quote(entry.job.name)}")))
+        )
     if is_red and local and entry.log:
         blocks.append(Paragraph(("Log: ", Code(entry.log))))
-    return [Part(entry.job.name, blocks, importance=60)] if blocks else []
+    parts = [Part(entry.job.name, blocks, importance=60)] if blocks else []
+    if has_tail and names_tests:
+        # It has the last failure's traceback, with its file and line, and the ids that the test runner takes.
+        parts.append(
+            Part(f"{entry.job.name}: the end of the log", [Verbatim(result.log_tail)], importance=30, folded=True)
+        )
+    return parts
 
 
 def _failure(failure: Failure) -> Line:

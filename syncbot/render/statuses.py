@@ -1,7 +1,7 @@
 """A report as commit statuses."""
 
 from syncbot.errors import Exit
-from syncbot.judge.verdict import is_skipped
+from syncbot.judge.verdict import is_allowed_failure, is_skipped
 from syncbot.model.jobs import HookOutcome, JobOutcome
 from syncbot.model.pulls import Status
 from syncbot.model.report import Report
@@ -18,7 +18,7 @@ def statuses(report: Report) -> list[Status]:
     for entry in (entry for entry in report.jobs if not is_skipped(entry)):
         outcome, context = entry.result.outcome, f"syncbot/{entry.job.name}"
         text = f"{outcome}: {job_detail(entry)}"
-        if outcome is JobOutcome.PASSED:
+        if outcome is JobOutcome.PASSED or is_allowed_failure(entry):
             found.append(Status(context, "success", text))
         elif entry.awaits_approval:
             found.append(Status(context, "pending", "It waits for a maintainer's approval."))

@@ -12,7 +12,9 @@ from pathlib import Path
 from syncbot.config.jobs import SlurmSettings
 from syncbot.errors import SyncbotError, Unavailable
 from syncbot.formats.results import result_from_json
-from syncbot.git.repository import Damaged
+from syncbot.git.inputs import input_tree
+from syncbot.git.objects import commit_tree
+from syncbot.git.repository import Damaged, Repository
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.jobs import Job, JobOutcome, JobResult
 from syncbot.process import folders
@@ -50,7 +52,7 @@ def run_jobs(site: Site, orders: Sequence[Order]) -> list[JobResult]:
     folders.sweep(site.cache / "work", 4 * folders.WEEK)
     capacity = _Capacity(site, [order.job for order in orders])
     trees = {commit: site.repository.tree_of(commit) for commit in {order.commit for order in orders}}
-    runs = [_Run(site, capacity, order, trees[order.commit]) for order in orders]
+    runs = [_Run(site, capacity, order, trees[order.commit], *_seen(site.repository, order, trees)) for order in orders]
     for order in orders:
         site.progress.update(order.label, "waiting")
     with ThreadPoolExecutor(len(runs)) as threads:
@@ -61,6 +63,15 @@ def run_jobs(site: Site, orders: Sequence[Order]) -> list[JobResult]:
         finally:
             capacity.closed.set()
     return [future.result() for future in futures]
+
+
+def _seen(repository: Repository, order: Order, trees: Mapping[CommitId, TreeId]) -> tuple[CommitId, TreeId]:
+    """What the job's checkout holds. With `inputs`, a commit that has nothing else, so that a wrong list fails."""
+    job = order.job
+    if not job.inputs:
+        return order.commit, trees[order.commit]
+    tree = input_tree(repository, order.commit, job.inputs)
+    return commit_tree(repository, tree, [order.commit] if job.history else [], "The job's inputs"), tree
 
 
 class _Interrupted(Exception):
@@ -110,6 +121,8 @@ class _Run:
     capacity: _Capacity
     order: Order
     tree: TreeId
+    seen_commit: CommitId
+    seen_tree: TreeId
 
     def finish(self) -> JobResult:
         try:
@@ -197,7 +210,7 @@ class _Run:
         listener = Listener(log, on_phase, self.capacity.watch)
         env = for_worker(site.environ, site.passed(job.pass_env))
         slurm = self.capacity.slurm(job)
-        with prepared(site, self.order.commit, work, job.wrapper or site.settings.wrapper, bool(slurm)) as worker:
+        with prepared(site, self.seen_commit, work, job.wrapper or site.settings.wrapper, bool(slurm)) as worker:
             if slurm:
                 return Submission(slurm, job, worker, env, listener, site.settings.wait_minutes * 60).run()
             return run_here(worker, env, listener, _STEPS * job.timeout_seconds + _OVERHEAD)
@@ -205,7 +218,7 @@ class _Run:
     def _work(self, shard: int) -> JobWork:
         job = self.order.job
         durations = dict(self.order.durations) if job.shards > 1 else {}
-        return JobWork(job, self.tree, {}, shard, durations, self.order.expected)
+        return JobWork(job, self.seen_tree, {}, shard, durations, self.order.expected)
 
     def _without_result(self, outcome: JobOutcome, detail: str) -> JobResult:
         job = self.order.job

@@ -2,12 +2,13 @@
 
     state.json                 the position of each sync, the pull requests' heads checked, and the trees below
     trees/TREE/DIGEST.json     one job's result on that tree
+    trees/TREE/DIGEST-ID.json  the same for a job with `inputs`, where ID is the tree of those
     trees/TREE/hooks-KEY.json  what the hooks made of it
 
 All of it can be worked out again, so damage is a warning, never an error.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -126,8 +127,17 @@ class Results:
 
         self.edit(note)
 
-    def job(self, tree: TreeId, digest: str) -> JobResult | None:
-        return self._load(tree, digest, result_from_json)
+    def job(self, tree: TreeId, digest: str, inputs: TreeId | None = None) -> JobResult | None:
+        return self._load(tree, _job_name(digest, inputs), result_from_json)
+
+    def on_any_tree(self, digest: str, inputs: TreeId | None = None) -> Iterator[JobResult]:
+        """A job's results, or only those with these inputs: the baselines' from the newest, then the others'."""
+        start = _job_name(digest, inputs)
+        paths = (path.removesuffix(".json").split("/") for path in {*self._entries, *self._files})
+        names = {parts[1]: parts[2] for parts in paths if len(parts) == 3 and parts[2].startswith(start)}
+        for stored in sorted(self.state.trees[::-1], key=lambda stored: not stored.baseline):
+            if stored.tree in names and (result := self._load(stored.tree, names[stored.tree], result_from_json)):
+                yield result
 
     def jobs(self, tree: TreeId) -> list[JobResult]:
         """Every result on a tree, whichever config it was made under."""
@@ -137,7 +147,8 @@ class Results:
         return [result for digest in digests if not digest.startswith("hooks-") and (result := self.job(tree, digest))]
 
     def add_job(self, commit: CommitId, result: JobResult) -> None:
-        self._add(StoredTree(result.tree, commit, baseline=False), result.digest, result_to_json(result))
+        name = _job_name(result.digest, result.inputs)
+        self._add(StoredTree(result.tree, commit, baseline=False), name, result_to_json(result))
 
     def hooks(self, tree: TreeId, key: str) -> HookRun | None:
         return self._load(tree, f"hooks-{key}", lambda document: hooks_from_json(document, RESULTS_REF))
@@ -237,6 +248,10 @@ class Results:
         except BadInput as error:
             self._progress.warn(f"{error.message} It will be worked out again.")
             return None
+
+
+def _job_name(digest: str, inputs: TreeId | None) -> str:
+    return f"{digest}-{inputs}" if inputs else digest
 
 
 def _path(tree: TreeId, name: str) -> str:

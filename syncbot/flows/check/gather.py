@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
+from syncbot.config.document import read_document
+from syncbot.config.schema import CONFIG_PATH
 from syncbot.flows.change import Change, with_fixes
 from syncbot.flows.check.stored import store_hooks, store_runs, stored_hooks, stored_runs
 from syncbot.flows.evidence import Evidence, JobRuns
 from syncbot.flows.session.project import Project
-from syncbot.git.repository import Repository
+from syncbot.git.repository import EMPTY_TREE, Repository
 from syncbot.model.jobs import HookRun, Job, JobOutcome, JobResult
 
 
@@ -36,12 +38,34 @@ def gather(project: Project, change: Change, source: Source, only: Sequence[Job]
     if hooks is None:
         return None
     fixed = with_fixes(project.repository, change, hooks)
-    jobs = source.jobs(project, fixed, stored_runs(project, fixed, project.jobs if only is None else only))
+    wanted = [job for job in (project.jobs if only is None else only) if job.runs_for(change.event, change.branch)]
+    stored = stored_runs(project, fixed, wanted)
+    # A step of a bisection may be older than the files.
+    if only is None or project.context.job_patterns:
+        _require_inputs(project, stored)
+    jobs = source.jobs(project, fixed, stored)
     if jobs is None:
         return None
+    jobs = [_with_twins(project.repository, fixed, runs) for runs in jobs]
     store_hooks(project, change, hooks)
     store_runs(project, fixed, jobs)
     return Evidence(fixed, hooks, fixed != change, tuple(_or_lost(project.repository, fixed, runs) for runs in jobs))
+
+
+def _require_inputs(project: Project, jobs: Sequence[JobRuns]) -> None:
+    for runs in jobs:
+        if runs.inputs.get("head") == EMPTY_TREE:
+            name = runs.job.name
+            document = read_document(project.policy.files[CONFIG_PATH], str(project.context.config or CONFIG_PATH))
+            document.complain(("jobs", name.partition(" (")[0], "inputs"), f"the inputs of {name} match no file.")
+            document.raise_complaints()
+
+
+def _with_twins(repository: Repository, change: Change, runs: JobRuns) -> JobRuns:
+    """Give a new result to the sides on which the job would see the very same files."""
+    for side in runs.twins if "head" in runs.fresh else ():
+        runs = runs.with_result(side, replace(runs.head, tree=repository.tree_of(change.sides[side])))
+    return runs
 
 
 def _or_lost(repository: Repository, change: Change, runs: JobRuns) -> JobRuns:

@@ -9,6 +9,7 @@ from syncbot.flows.change import Change, Side
 from syncbot.flows.evidence import JobRuns
 from syncbot.flows.session.policy import hook_config
 from syncbot.flows.session.project import Project
+from syncbot.git.inputs import input_tree
 from syncbot.model.history import TreeId
 from syncbot.model.jobs import HookOutcome, HookRun, Job, JobOutcome, JobResult
 from syncbot.model.names import digest
@@ -34,10 +35,18 @@ def store_hooks(project: Project, change: Change, hooks: HookRun) -> None:
         project.results.add_hooks(tree, change.tip, _hooks_key(project, change), hooks)
 
 
-def stored_runs(project: Project, change: Change, jobs: Iterable[Job]) -> list[JobRuns]:
+def stored_runs(project: Project, change: Change, jobs: Sequence[Job]) -> list[JobRuns]:
     """Each job, with the stored results that it may reuse."""
-    trees = {side: project.repository.tree_of(commit) for side, commit in change.sides.items()}
-    return [JobRuns(job, _reusable(project, job, trees), durations=_durations(project.results, job)) for job in jobs]
+    repository = project.repository
+    trees = {side: repository.tree_of(commit) for side, commit in change.sides.items()}
+    inputs = {
+        patterns: {side: input_tree(repository, commit, patterns) for side, commit in change.sides.items()}
+        for patterns in {job.inputs for job in jobs if job.inputs}
+    }
+    blank = (
+        JobRuns(job, durations=_durations(project.results, job), inputs=inputs.get(job.inputs, {})) for job in jobs
+    )
+    return [replace(runs, results=_reusable(project, change, runs, trees)) for runs in blank]
 
 
 def store_runs(project: Project, change: Change, jobs: Iterable[JobRuns]) -> None:
@@ -47,8 +56,9 @@ def store_runs(project: Project, change: Change, jobs: Iterable[JobRuns]) -> Non
         base_tree = project.repository.tree_of(change.base)
         results.mark_baseline(base_tree, change.base)
     for runs in jobs:
-        for side in sorted(runs.fresh):
-            result = replace(runs.results[side], variables=_fingerprint(project, runs.job.pass_env))
+        # A result that came from another tree is stored under this one too, and so outlives that tree's.
+        for side in sorted(runs.results if runs.inputs else runs.fresh):
+            result = _labelled(project, change, runs, side)
             is_protected = not project.replaces_baselines and _has_baseline(results, result)
             if result.outcome is not JobOutcome.UNAVAILABLE and not is_protected:
                 results.add_job(change.sides[side], result)
@@ -56,25 +66,45 @@ def store_runs(project: Project, change: Change, jobs: Iterable[JobRuns]) -> Non
         results.mark_baseline(base_tree, change.base)
 
 
+def _labelled(project: Project, change: Change, runs: JobRuns, side: Side) -> JobResult:
+    """A result with what decides its reuse. None of that is taken from a job's own word."""
+    result = runs.results[side]
+    if side not in runs.fresh:
+        return result
+    commit = change.tip if side == "head" or side in runs.twins else change.sides[side]
+    variables = _fingerprint(project, runs.job.pass_env)
+    return replace(result, variables=variables, inputs=runs.inputs.get(side), origin=commit if runs.inputs else None)
+
+
 def _has_baseline(results: Results, result: JobResult) -> bool:
     """Whether the same job's result on the same tree is stored as a baseline."""
     if not any(stored.tree == result.tree and stored.baseline for stored in results.state.trees):
         return False
-    baseline = results.job(result.tree, result.digest)
+    baseline = results.job(result.tree, result.digest, result.inputs)
     return baseline is not None and baseline.outcome is not JobOutcome.ERRORED
 
 
-def _reusable(project: Project, job: Job, trees: Mapping[Side, TreeId]) -> dict[Side, JobResult]:
-    found = {side: project.results.job(tree, job.digest) for side, tree in trees.items()}
+def _reusable(project: Project, change: Change, runs: JobRuns, trees: Mapping[Side, TreeId]) -> dict[Side, JobResult]:
+    job = runs.job
+    found = {side: _find(project.results, job, tree, runs.inputs.get(side)) for side, tree in trees.items()}
     # Only now, so that a result of a later release stops the run before anything is pushed.
     if project.context.retest:
         return {}
     stored = {side: result for side, result in found.items() if result and _had_same_variables(project, job, result)}
     # An error may be the machine's fault. It is kept only to explain a result that is itself being reused.
     sound = {side: result for side, result in stored.items() if result.outcome is not JobOutcome.ERRORED}
-    if not project.reuses_candidates:
-        sound.pop("head", None)
+    if not project.reuses_candidates and "head" in sound and sound["head"].origin in (None, change.tip):
+        del sound["head"]
     return stored if "head" in sound else sound
+
+
+def _find(results: Results, job: Job, tree: TreeId, inputs: TreeId | None) -> JobResult | None:
+    """The job's result on this tree, or else on another that has the same inputs."""
+    own = results.job(tree, job.digest, inputs)
+    if own or not inputs:
+        return own
+    others = (result for result in results.on_any_tree(job.digest, inputs) if result.outcome is not JobOutcome.ERRORED)
+    return next((replace(result, tree=tree) for result in others), None)
 
 
 def _had_same_variables(project: Project, job: Job, result: JobResult) -> bool:
@@ -96,11 +126,10 @@ def _short_slow_hash(text: str) -> str:
 
 
 def _durations(results: Results, job: Job) -> Mapping[str, float]:
-    """The newest test durations, to balance shards with."""
+    """Recent test durations, to balance shards with."""
     if job.shards == 1:
         return {}
-    newest_first = (results.job(stored.tree, job.digest) for stored in reversed(results.state.trees))
-    return next((result.durations for result in newest_first if result and result.durations), {})
+    return next((result.durations for result in results.on_any_tree(job.digest) if result.durations), {})
 
 
 def _hooks_key(project: Project, change: Change) -> str:

@@ -33,7 +33,9 @@ def assess(project: Project, draft: Report, evidence: Evidence) -> Report:
         coverage=_coverage(project, evidence),
     )
     report = with_findings(project, report, change)
-    if not (report.hooks or report.jobs):
+    if left_out := [job.name for job in project.jobs if not job.runs_for(change.event, change.branch)]:
+        report = report.noting(f"Left out by `events` or `branches`: {', '.join(left_out)}.")
+    elif not (report.hooks or report.jobs):
         report = report.noting("No hooks or jobs are configured, so nothing was tested.")
     if report.jobs and all(map(is_skipped, report.jobs)):
         report = report.noting("Every job was skipped, so nothing was tested.")
@@ -66,13 +68,16 @@ def _broken_policy(project: Project, branch: str, change: Change) -> Iterator[Pr
 def _unproven_coverage(project: Project, evidence: Evidence) -> Iterator[Problem]:
     """Object when a coverage rule lacks figures that the jobs should have given."""
     rules = [rule for rule in (project.policy.coverage or CoverageSettings()).rules if not rule.informational]
-    measured = [runs for runs in evidence.jobs if runs.head.coverage is not None]
-    all_ran = not project.skips_jobs and all(runs.head.outcome is JobOutcome.PASSED for runs in evidence.jobs)
+    measured = [runs for runs in evidence.jobs if runs.head.coverage is not None and not runs.is_allowed_failure]
+    change = evidence.change
+    is_whole = all(job.runs_for(change.event, change.branch) for job in project.jobs if job.reports)
+    all_passed = all(runs.head.outcome is JobOutcome.PASSED for runs in evidence.jobs)
+    all_ran = is_whole and all_passed and not project.skips_jobs
     # A codecov.yml may be there for tests that run elsewhere.
     if rules and project.policy.config.coverage and evidence.jobs and all_ran and not measured:
         advice = "Name a coverage report in a job's `reports`, or remove the rules."
         yield Problem(Exit.FAILED, "The config has coverage rules, but no job measured coverage.", advice)
-    if evidence.change.base and any(rule.target == "auto" for rule in rules):
+    if change.base and any(rule.target == "auto" for rule in rules):
         for runs in measured:
             if "base" not in runs.results or runs.results["base"].outcome is JobOutcome.UNAVAILABLE:
                 message = f"{runs.job.name} has no result on the base, which `target: auto` needs."
@@ -98,6 +103,7 @@ def _job(folder: RunFolder, change: Change, runs: JobRuns) -> JobReport:
         runs.job,
         result,
         reused=not is_fresh,
+        reused_from=None if is_fresh or result.origin == change.tip else result.origin,
         log=str(log) if is_fresh and log.exists() else "",
         is_red_on_base=on_base is not None and on_base.is_red,
         awaits_approval=runs.awaits_approval,
@@ -106,7 +112,7 @@ def _job(folder: RunFolder, change: Change, runs: JobRuns) -> JobReport:
 
 def _coverage(project: Project, evidence: Evidence) -> CoverageDiff | None:
     def measured(side: Side) -> dict[str, Coverage]:
-        results = ((runs.job.name, runs.results.get(side)) for runs in evidence.jobs)
+        results = ((runs.job.name, runs.results.get(side)) for runs in evidence.jobs if not runs.is_allowed_failure)
         return {name: result.coverage for name, result in results if result and result.coverage is not None}
 
     change = evidence.change

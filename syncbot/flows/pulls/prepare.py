@@ -52,7 +52,8 @@ def merge_pull(fork: Fork, pull: Pull, earlier_base: CommitId | None = None) -> 
     earlier = fork.repository.resolve(earlier_base) if earlier_base else None
     if earlier and fork.repository.is_ancestor(earlier, base):
         base = earlier
-    return merged_change(fork.repository, pull.name, base, request.head)
+    change = merged_change(fork.repository, pull.name, base, request.head)
+    return change if isinstance(change, Blocker) else replace(change, event="pull-request", branch=request.base_branch)
 
 
 def is_long_lived(fork: Fork, branch: str) -> bool:

@@ -43,9 +43,11 @@ def take_turn(fork: Fork, request: PullRequest, insist: bool = False) -> tuple[F
     if fork.results.pull(request.number).refused == checked_mark(request) and not (insist or fork.context.retest):
         return fork, pull, Hold("This commit is out of line. Push a fix, or comment `/syncbot run` to try it again.")
     change = merge_pull(fork, pull)
-    if isinstance(change, Change) and change.since == change.tip:
+    if isinstance(change, Blocker):
+        return fork, pull, change
+    if change.since == change.tip:
         return fork, pull, Hold(f"Its commits are in `{request.base_branch}` already.")
-    return fork, pull, change
+    return fork, pull, replace(change, event="land")
 
 
 def hold_on(fork: Fork, request: PullRequest) -> Hold | None:

@@ -120,7 +120,7 @@ class Planner:
             raise BadInput("The fork has no default branch to store a baseline for.")
         fork.fetch_branches(branch)
         lister = JobLister()
-        gather(fork, Change.of_commit(branch, tip), lister, only=fork.jobs)
+        gather(fork, Change.of_baseline(branch, tip), lister, only=fork.jobs)
         self._add(PlanItem("baseline", branch, tip, lister.change), lister.listed)
 
     def write(self, to: str | None) -> None:
@@ -141,7 +141,8 @@ class Planner:
             assert item.change
             name = job_id(item.change, runs.job)
             results = {side: result_to_json(result) for side, result in runs.results.items()}
-            self._folder.write_json(f"stored/{name}.json", asdict(StoredRuns(results, dict(runs.durations))))
+            stored = StoredRuns(results, dict(runs.durations), dict(runs.inputs))
+            self._folder.write_json(f"stored/{name}.json", asdict(stored))
             self._commits |= set(item.change.sides.values())
             self._needs_history |= runs.job.history
             self.matrix.append({"id": name, "name": runs.job.name, "runs-on": list(runner_labels(runs.job))})

@@ -52,6 +52,7 @@ class StoredRuns:
 
     runs: Mapping[Side, Any]
     durations: Mapping[str, float]
+    inputs: Mapping[Side, str] = field(default_factory=dict)
 
 
 def write_plan(folder: RunFolder, plan: Plan) -> None:

@@ -82,7 +82,7 @@ def _pull(fork: Fork, item: PlanItem) -> Report:
 def _baseline(fork: Fork, item: PlanItem) -> Report:
     fork.fetch_branches(item.name)
     commit = _pinned(fork.repository, item, fork.listing.branch(item.name))
-    evidence = gather(fork, Change.of_commit(item.name, commit), Claims([item]), only=fork.jobs)
+    evidence = gather(fork, Change.of_baseline(item.name, commit), Claims([item]), only=fork.jobs)
     if evidence is None:
         raise _stale(item.name)
     fork.results.mark_baseline(fork.repository.tree_of(commit), commit)

@@ -12,7 +12,7 @@ from syncbot.flows.stages.plan_file import SOURCE, StoredRuns, read_plan
 from syncbot.formats.documents import build
 from syncbot.formats.results import result_from_json
 from syncbot.git.repository import Repository
-from syncbot.model.history import CommitId
+from syncbot.model.history import CommitId, TreeId
 from syncbot.model.report import JobReport
 from syncbot.store.run_folder import RunFolder
 
@@ -30,10 +30,11 @@ def run_planned_job(context: Context, name: str) -> JobReport:
     change, job = jobs[name]
     known = build(StoredRuns, stored, f"stored/{name}.json")
     results = {side: result_from_json(result) for side, result in known.runs.items()}
+    inputs = {side: TreeId(tree) for side, tree in known.inputs.items()}
     with context.cache.scratch() as scratch:
         repository = Repository.create(scratch, context.environ)
         _unpack(context.folder, repository, () if job.history else change.sides.values())
-        stored_runs = JobRuns(job, results, durations=known.durations)
+        stored_runs = JobRuns(job, results, durations=known.durations, inputs=inputs)
         (runs,) = run_missing(context, repository, policy, change, [stored_runs], plan.tags)
     return JobReport(job, runs.head)
 

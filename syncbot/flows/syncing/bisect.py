@@ -94,7 +94,8 @@ class Bisection:
 
 def _broken_by_upstream(report: Report) -> list[Job]:
     """The red jobs to search with. One that was red before the sync is red at every step, and is left out."""
-    return [entry.job for entry in report.jobs if entry.result.is_red and not entry.is_red_on_base]
+    red = (entry for entry in report.jobs if entry.result.is_red and not entry.job.allow_failure)
+    return [entry.job for entry in red if not entry.is_red_on_base]
 
 
 def _given_up(whole: Attempt, reason: str) -> Attempt:

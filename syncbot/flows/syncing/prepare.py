@@ -1,7 +1,7 @@
 """Preparing a sync: fetch, and let the strategy make a candidate. It runs no project code."""
 
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from syncbot import __version__
 from syncbot.errors import BadInput
@@ -80,7 +80,8 @@ def change_of(policy: Policy, sync: Sync, prepared: Prepared) -> Change:
     base, head = prepared.candidate.base, prepared.candidate.head
     # A fix commit would take the branch off upstream's own history, which such a strategy exists to follow.
     takes_fixes = policy.config.pre_commit.autofix and not sync.target.strategy.follows_upstream
-    return Change(sync.name, base, base, head, head, prepared.upstream, takes_fixes, prepared.unpatched)
+    change = Change(sync.name, base, base, head, head, prepared.upstream, takes_fixes, prepared.unpatched)
+    return replace(change, event="sync", branch=sync.target.branch)
 
 
 def draft_of(sync: Sync, prepared: Prepared) -> Report:
