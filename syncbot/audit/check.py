@@ -2,7 +2,7 @@
 
 A file that one plain `git merge` settles must be what that merge gives. A file in which it conflicts must be
 upstream's, and each of the fork's changes to it must be there, or in another file, or be one that upstream made too.
-Anything else is unexplained, and does not land.
+Or a named rule settled it. Anything else is unexplained, and does not land.
 """
 
 from collections import Counter
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from syncbot.audit.decisions import Departure, name_decisions
 from syncbot.audit.inputs import AuditInputs
 from syncbot.audit.pairs import Pair, Pairs, minus, pairs_of, signed
+from syncbot.audit.settled import wrongly_settled
 from syncbot.config.syncs import SyncRule
 from syncbot.git.merge import Merged
 from syncbot.git.objects import Objects
@@ -33,11 +34,12 @@ def audit(repository: Repository, rule: SyncRule, leg: Leg) -> Audit:
         inputs = AuditInputs(Trees(objects), rule, leg)
         plain = inputs.merger.merge(inputs.sides)
         differing = {change.path for change in inputs.trees.diff(plain.tree, inputs.result)}
-        departures = [_departure(inputs, plain, path) for path in sorted(differing | plain.unmerged.keys())]
+        paths = (differing | plain.unmerged.keys()) - {decision.path for decision in leg.settled}
+        departures = [_departure(inputs, plain, path) for path in sorted(paths)]
         taken_at, unexplained = _account_for(inputs, departures)
-        if unexplained or inputs.changed_kept_paths:
-            return Audit((), tuple(sorted({*unexplained, *inputs.changed_kept_paths})))
-        return Audit(name_decisions(inputs, departures, taken_at), ())
+        unexplained |= {*inputs.changed_kept_paths, *wrongly_settled(inputs, plain)}
+        decisions = () if unexplained else name_decisions(inputs, departures, taken_at)
+        return Audit((*decisions, *leg.settled), tuple(sorted(unexplained)))
 
 
 def _departure(inputs: AuditInputs, plain: Merged, path: str) -> Departure:

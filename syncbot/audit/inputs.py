@@ -8,7 +8,7 @@ from syncbot.config.schema import CONFIG_PATH
 from syncbot.config.syncs import SyncRule
 from syncbot.git.merge import Merger, Sides
 from syncbot.git.repository import EMPTY_TREE, encode
-from syncbot.git.trees import SUBMODULE, Node, PathChange, Trees
+from syncbot.git.trees import SUBMODULE, Node, PathChange, Trees, is_lfs_pointer
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.sync import Leg
 
@@ -25,8 +25,8 @@ class AuditInputs:
         self.prefix = f"{rule.into}/" if rule.into else ""
         self._keep, self._exclude = _patterns(rule.keep), _patterns(rule.exclude)
         self._replacements = [(_patterns(each.paths or ["*"]), each) for each in rule.replace]
-        self.merger = Merger(trees, self._tree(leg.attributes_from), follows_folders=False)
-        fork, candidate, new = self._tree(leg.before), self._tree(leg.after), self._tree(leg.reached)
+        self.merger = Merger(trees, leg.attributes_from, follows_folders=False)
+        fork, candidate, new = leg.before, leg.after, self._tree(leg.reached)
         self._old = self._old_upstream()
 
         base, theirs = trees.mounted(self._old, rule.into or ""), trees.mounted(new, rule.into or "")
@@ -71,7 +71,7 @@ class AuditInputs:
         leg = self.leg
         if leg.drops_patches:
             # All that the fork has gives way to upstream, as if upstream had changed it.
-            return self._tree(leg.before)
+            return leg.before
         if not leg.held:
             return EMPTY_TREE
         return self._tree(leg.held[0]) if leg.replaces_held else self.merger.common_tree(leg.reached, *leg.held)
@@ -86,7 +86,7 @@ class AuditInputs:
             return None
         replacements = [each for paths, each in self._replacements if _matches(paths, path, node)]
         text = self.trees.text(node) if replacements else None
-        if text is None:
+        if text is None or is_lfs_pointer(text):
             return node
         for each in replacements:
             text = text.replace(encode(each.before), encode(each.after))
@@ -95,8 +95,8 @@ class AuditInputs:
     def _keeps(self, path: str, node: Node | None) -> bool:
         return path == CONFIG_PATH or _matches(self._keep, path, node)
 
-    def _tree(self, commit: CommitId | None) -> TreeId:
-        return self.trees.objects.commit(commit).tree if commit else EMPTY_TREE
+    def _tree(self, commit: CommitId) -> TreeId:
+        return self.trees.objects.commit(commit).tree
 
 
 def _patterns(lines: Sequence[str]) -> "GitIgnoreSpec | None":

@@ -5,25 +5,28 @@ import click
 from syncbot.cli.options import Options, print_json, shared_options
 from syncbot.errors import Exit
 from syncbot.flows.syncing.resolve import Handover, resolve
+from syncbot.model.sync import Advance
 from syncbot.process.secrets import redact
-from syncbot.render.as_json import VERSION
+from syncbot.render.as_json import VERSION, conflicts_json
 from syncbot.render.text import inert
 
 
 @click.command("resolve")
 @click.argument("name", required=False)
+@click.option("--all", "everything", is_flag=True, help="Every conflict up to upstream's tip, in one merge.")
+@click.option("--to", metavar="REV", help="Every conflict up to this upstream commit, in one merge.")
 @shared_options("repo", "config")
-def command(name: str | None, options: Options) -> Exit:
+def command(name: str | None, everything: bool, to: str | None, options: Options) -> Exit:
     """Put the conflict that blocks a sync in this checkout, to fix and push.
 
     It switches to the branch syncbot/NAME, and refuses if that would overwrite any of your work.
     """
     with options.fork() as fork:
-        handover = resolve(fork, name)
+        handover = resolve(fork, name, everything, to)
     if options.json:
         print_json({"version": VERSION, "conflict": handover and _as_json(handover)})
     elif handover:
-        click.echo(inert(redact(_instructions(handover))))
+        click.echo(inert(redact(_instructions(handover, explains=everything or bool(to)))))
     elif not options.quiet:
         click.echo("Nothing to resolve: no conflict blocks a sync.")
     return Exit.OK
@@ -31,16 +34,23 @@ def command(name: str | None, options: Options) -> Exit:
 
 def _as_json(handover: Handover) -> dict[str, Any]:
     where = {"commit": handover.blocker.commit, "paths": handover.blocker.paths, "patches": handover.blocker.patches}
-    return {"name": handover.name, "branch": handover.branch, **where, "push": handover.push}
+    files = conflicts_json(handover.advance)
+    return {"name": handover.name, "branch": handover.branch, **where, "conflicts": files, "push": handover.push}
 
 
-def _instructions(handover: Handover) -> str:
+def _instructions(handover: Handover, explains: bool) -> str:
+    advance, todo = handover.advance, "Fix these, and `git add` each:" if handover.files else "Nothing is left to fix."
+    opening = handover.blocker.message if handover.files else "The rules settle every conflict."
+    settled = [
+        f"Settled by {' and '.join(each.settled_by)}: {each.path}" for each in advance.conflicts if each.settled_by
+    ]
     return "\n".join(
         [
-            handover.blocker.message,
+            opening,
+            *(settled if explains else ()),
             "",
-            f"You are on {handover.branch}, in the middle of that merge. Fix these, and `git add` each:",
-            *(f"  {path}" for path in handover.files),
+            f"You are on {handover.branch}, in the middle of that merge. {todo}",
+            *(line for path in handover.files for line in (f"  {path}", *_who_meets(advance, path) * explains)),
             "",
             "Then:",
             "  git commit",
@@ -49,3 +59,14 @@ def _instructions(handover: Handover) -> str:
             "The next sync builds on your commit. To back out, run `git merge --abort`.",
         ]
     )
+
+
+def _who_meets(advance: Advance, path: str) -> list[str]:
+    found = []
+    for conflict in (each for each in advance.conflicts if each.path == path):
+        found += [f"    upstream {commit.commit[:8]} {commit.subject}" for commit in conflict.commits]
+        if more := conflict.commit_count - len(conflict.commits):
+            found.append(f"    upstream ... and {more:,} more")
+        patches = (patch for patch in advance.patches if patch.commit in conflict.patches)
+        found += [f"    yours    {patch.commit[:8]} {patch.subject}" for patch in patches]
+    return found

@@ -7,6 +7,7 @@ from syncbot.flows.change import Change, Side
 from syncbot.model.history import TreeId
 from syncbot.model.jobs import HookRun, Job, JobOutcome, JobResult
 from syncbot.model.names import slug
+from syncbot.model.resolving import RuleRequest
 
 _OTHER_SIDES: tuple[Side, ...] = ("base", "upstream")
 
@@ -97,6 +98,10 @@ def job_id(change: Change, job: Job) -> str:
 def job_folder(change: Change, job: Job, side: Side = "head") -> str:
     folder = f"jobs/{job_id(change, job)}"
     return folder if side == "head" else f"{folder}/{side}"
+
+
+def rule_folder(request: RuleRequest) -> str:
+    return f"rules/{request.key}"
 
 
 def hooks_folder(change: Change) -> str:

@@ -30,9 +30,7 @@ class Differ:
         self._cleanup = cleanup
 
     def edits(self, old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Edit]:
-        shorter = min(len(old), len(new))
-        head = next((index for index in range(shorter) if old[index] != new[index]), shorter)
-        tail = next((index for index in range(shorter - head) if old[~index] != new[~index]), shorter - head)
+        head, tail = common_ends(old, new)
         old, new = old[head : len(old) - tail], new[head : len(new) - tail]
         if not old and not new:
             return []
@@ -68,6 +66,14 @@ class Differ:
         command = ["git", "diff-tree", "--stdin", "--patch", "--unified=0", "--histogram"]
         env = self._repository.env | {"GIT_OBJECT_DIRECTORY": str(self._scratch)}
         return self._cleanup.enter_context(dialogue(command, env=env))
+
+
+def common_ends(one: Sequence[Hashable], other: Sequence[Hashable]) -> tuple[int, int]:
+    """How many items both start with, and how many of the rest both end with."""
+    shorter = min(len(one), len(other))
+    head = next((index for index in range(shorter) if one[index] != other[index]), shorter)
+    tail = next((index for index in range(shorter - head) if one[~index] != other[~index]), shorter - head)
+    return head, tail
 
 
 def _span(start: bytes, count: bytes | None, offset: int) -> slice:

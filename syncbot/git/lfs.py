@@ -9,7 +9,6 @@ from syncbot.git.objects import Objects
 from syncbot.git.remote import Remote, transport
 from syncbot.git.repository import EMPTY_TREE, TIMEOUT, Repository
 from syncbot.git.trees import Node, Trees
-from syncbot.model.history import CommitId
 
 _POINTER = re.compile(
     rb"version https://git-lfs\.github\.com/spec/v1\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize [1-9]"
@@ -30,10 +29,8 @@ def new_pointers(repository: Repository, tips: Sequence[str], known: Iterable[st
     return {pointer[1].decode(): blob for blob, pointer in found if pointer}
 
 
-def server_named_in(repository: Repository, commit: CommitId | None) -> str | None:
+def server_named_in(repository: Repository, commit: str) -> str | None:
     """The LFS server that a commit's `.lfsconfig` has every clone use in place of its remote."""
-    if not commit:
-        return None
     return repository.attempt("config", "--blob", f"{commit}:.lfsconfig", "lfs.url").stdout.decode().strip() or None
 
 

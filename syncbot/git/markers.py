@@ -1,7 +1,9 @@
-"""Reading the conflict markers of our own merges."""
+"""Reading and writing the conflict markers of our own merges."""
 
 import re
 from typing import NamedTuple
+
+from syncbot.git.hunks import common_ends
 
 MARKER_SIZE = 41
 """Far longer than git's 7, so that no line of a real file, such as a heading's underline, passes for a marker."""
@@ -10,6 +12,7 @@ _CONFLICT = re.compile(
     rb"^<{%d} [^\n]*\n(.*?)^\|{%d} [^\n]*\n(.*?)^={%d}\r?\n(.*?)^>{%d} [^\n]*\n" % ((MARKER_SIZE,) * 4),
     re.MULTILINE | re.DOTALL,
 )
+_ANY_MARKER = re.compile(rb"^(?:<{7,}|>{7,}|\|{7,})(?: [^\n]*)?\r?$", re.MULTILINE)
 _LAST_LINE_END = re.compile(rb"\r?\n\Z")
 
 
@@ -43,6 +46,37 @@ def each_way(parts: list[Section]) -> Versions:
     """The file with every conflict settled for the base, for our side, and for theirs."""
     columns = ((part,) * 3 if isinstance(part, bytes) else part for part in parts)
     return Versions(*(b"".join(column) for column in zip(*columns, strict=True)))
+
+
+def written(parts: list[Section]) -> bytes:
+    """The file again, with markers around each conflict."""
+    return b"".join(part if isinstance(part, bytes) else _marked(part) for part in parts)
+
+
+def narrowed(parts: list[Section]) -> list[Section]:
+    """With the lines that both sides start or end with moved out of each conflict, as in git's `zdiff3` style."""
+    found: list[Section] = []
+    for part in parts:
+        if isinstance(part, bytes):
+            found.append(part)
+            continue
+        ours, theirs = part.ours.splitlines(keepends=True), part.theirs.splitlines(keepends=True)
+        head, tail = common_ends(ours, theirs)
+        middles = (b"".join(side[head : len(side) - tail]) for side in (ours, theirs))
+        found += [b"".join(ours[:head]), Versions(part.base, *middles), b"".join(ours[len(ours) - tail :])]
+    return found
+
+
+def marker_lines(text: bytes) -> set[bytes]:
+    """Lines that look like anyone's conflict markers."""
+    return set(_ANY_MARKER.findall(text))
+
+
+def _marked(conflict: Versions) -> bytes:
+    end = b"\r\n" if b"\r\n" in b"".join(conflict) else b"\n"
+    base, ours, theirs = (text + end if text and not text.endswith(b"\n") else text for text in conflict)
+    opening, middle, closing = (sign * MARKER_SIZE + b" 0000000" + end for sign in (b"<", b"|", b">"))
+    return b"".join([opening, ours, middle, base, b"=" * MARKER_SIZE + end, theirs, closing])
 
 
 def _ending_as(text: bytes, original: bytes) -> bytes:

@@ -53,6 +53,11 @@ class Merged:
     def paths(self) -> tuple[str, ...]:
         return tuple(sorted({_SET_ASIDE.sub("", stage.path) for stage in self.stages} or set(self.named)))
 
+    @staticmethod
+    def is_set_aside(path: str) -> bool:
+        """git gives a file another name when a folder takes its place."""
+        return bool(_SET_ASIDE.search(path))
+
     @cached_property
     def unmerged(self) -> dict[str, tuple[Node | None, Node | None, Node | None]]:
         """The base, ours and theirs of each path that has stages."""

@@ -55,6 +55,10 @@ def is_binary(data: bytes) -> bool:
     return b"\0" in data[:8000]
 
 
+def is_lfs_pointer(data: bytes) -> bool:
+    return data.startswith(b"version https://git-lfs.github.com/spec/v1\n")
+
+
 class Trees:
     def __init__(self, objects: Objects) -> None:
         self.objects = objects

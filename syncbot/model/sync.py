@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from syncbot.model.history import CommitId, CommitSummary
+from syncbot.model.history import CommitId, CommitSummary, TreeId
 
 
 class Fate(StrEnum):
@@ -76,7 +76,7 @@ class Decision:
     """A path at which a candidate differs from what one plain `git merge` would give."""
 
     kind: str
-    """`moved` or `stepwise`."""
+    """`moved`, `stepwise`, `remembered`, or the `with` of a `resolve` rule."""
     path: str
     commit: CommitId
     """The upstream commit that called for it."""
@@ -88,19 +88,37 @@ class Decision:
 class Leg:
     """A stretch of a candidate that the bot made in one go: what the audit is asked to check."""
 
-    before: CommitId | None
-    after: CommitId
+    before: TreeId
+    after: TreeId
     held: tuple[CommitId, ...]
     """How much of upstream `before` holds."""
     reached: CommitId
     """And how much `after` is said to."""
-    attributes_from: CommitId | None
-    """The commit whose `.gitattributes` say how to merge."""
+    attributes_from: TreeId
+    """The tree whose `.gitattributes` say how to merge."""
     replaces_held: bool = False
     """`held` lies on another of upstream's branches, so its changes give way to those of `reached`."""
     drops_patches: bool = False
     is_new_branch: bool = False
     """Then `before` only supplies the kept paths."""
+    settled: tuple[Decision, ...] = ()
+    """The conflicts in it that are said to be settled by a rule or from memory."""
+    is_earlier: bool = False
+    """It passed the audit in an earlier run, and a person has built on it since."""
+
+
+@dataclass(frozen=True)
+class ConflictAhead:
+    """A file that conflicts on the way to upstream's tip."""
+
+    path: str
+    commits: tuple[CommitSummary, ...]
+    """The first few of upstream's steps that change it."""
+    commit_count: int
+    patches: tuple[CommitId, ...]
+    settled_by: tuple[str, ...] = ()
+    will_try: str = ""
+    """A rule whose command has not been run on it."""
 
 
 @dataclass(frozen=True)
@@ -116,3 +134,4 @@ class Advance:
     patches: tuple[Patch, ...] = ()
     notes: tuple[str, ...] = ()
     decisions: tuple[Decision, ...] = ()
+    conflicts: tuple[ConflictAhead, ...] = ()

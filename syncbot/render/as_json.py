@@ -5,7 +5,7 @@ from typing import Any
 
 from syncbot.errors import SyncbotError
 from syncbot.model.report import JobReport, Report
-from syncbot.model.sync import Blocker
+from syncbot.model.sync import Advance, Blocker
 
 VERSION = 1
 
@@ -37,6 +37,7 @@ def _sync(report: Report) -> dict[str, Any]:
             {"kind": each.kind, "path": each.path, "commit": each.commit, "from": each.sources}
             for each in advance.decisions
         ],
+        "conflicts": conflicts_json(advance),
         "patches": [
             {
                 "commit": patch.commit,
@@ -49,6 +50,20 @@ def _sync(report: Report) -> dict[str, Any]:
             for patch in advance.patches
         ],
     }
+
+
+def conflicts_json(advance: Advance) -> list[dict[str, Any]]:
+    return [
+        {
+            "path": each.path,
+            "commits": [commit.commit for commit in each.commits],
+            "commit_count": each.commit_count,
+            "patches": each.patches,
+            "settled_by": each.settled_by,
+            "will_try": each.will_try or None,
+        }
+        for each in advance.conflicts
+    ]
 
 
 def _shared(report: Report) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from syncbot.model.names import some
-from syncbot.model.sync import Advance, Decision, Fate, Patch
+from syncbot.model.sync import Advance, ConflictAhead, Decision, Fate, Patch
 from syncbot.render.blocks import Bullets, Code, Line, Part, Span, Strong, Table, Tone, count
 from syncbot.render.verdict import prose
 
@@ -18,9 +18,19 @@ _TONES: dict[Fate, Tone] = {
     Fate.INTACT: "dim",
 }
 _PATCHES_UNFOLDED = 20
+_CONFLICTS_UNFOLDED = 10
+_CAUSES_SHOWN = 5
 _DECISIONS = {
     "moved": "The fork's change followed its code here",
     "stepwise": "One merge conflicts, and merging step by step does not",
+    "remembered": "A person resolved the very same conflict before",
+    "adjacent": "The edits touch, but share no line",
+    "union": "Both sides' lines are kept",
+    "fork": "The fork's side of each conflict is kept",
+    "upstream": "Upstream's side of each conflict is taken",
+    "format": "All three sides were formatted, and merged again",
+    "regenerate": "The rule's command wrote it anew",
+    "driver": "The rule's merge driver settled it",
 }
 
 
@@ -32,10 +42,42 @@ def decision_parts(advance: Advance) -> list[Part]:
 
 
 def _decision_row(decision: Decision) -> list[Line]:
-    why: list[Span] = [_DECISIONS[decision.kind]]
+    why: list[Span] = [_DECISIONS.get(decision.kind, "")]
     if decision.sources:
         why += [", from ", Code(some(decision.sources))]
     return [decision.kind, Code(decision.path), Code(decision.commit[:8]), tuple(why)]
+
+
+def forecast_parts(advance: Advance) -> list[Part]:
+    """Every conflict up to upstream's tip, those for a person first, and the patches that cause the most."""
+    if not advance.conflicts:
+        return []
+    conflicts = sorted(advance.conflicts, key=lambda each: bool(each.settled_by))
+    by_hand = [each for each in conflicts if not each.settled_by]
+    title = f"Up to upstream's tip, {count(len(conflicts), 'file')} in conflict"
+    if len(by_hand) < len(conflicts):
+        title += f", of which {len(conflicts) - len(by_hand):,} settled"
+    files = Table(("File", "Upstream commits", "Patches", "Rule"), list(map(_conflict_row, conflicts)))
+    parts = [Part(title, [files], importance=60, folded=len(conflicts) > _CONFLICTS_UNFOLDED)]
+    causes = Counter(patch for each in by_hand for patch in each.patches).most_common(_CAUSES_SHOWN)
+    if len(by_hand) > 1 and causes:
+        subjects = {patch.commit: patch.subject for patch in advance.patches}
+        rows: list[list[Line]] = [[f"{n:,}", Code(patch[:8]), subjects.get(patch, "")] for patch, n in causes]
+        parts.insert(
+            0,
+            Part(
+                "The patches that cause the most conflicts",
+                [Table(("Files", "Commit", "Subject"), rows)],
+                importance=65,
+            ),
+        )
+    return parts
+
+
+def _conflict_row(conflict: ConflictAhead) -> list[Line]:
+    rule = " and ".join(conflict.settled_by) or (conflict.will_try and f"will try {conflict.will_try}")
+    patches = some((patch[:8] for patch in conflict.patches), 2)
+    return [Code(conflict.path), f"{conflict.commit_count:,}", Code(patches) if patches else "", rule]
 
 
 def patch_parts(advance: Advance) -> list[Part]:

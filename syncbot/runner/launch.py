@@ -19,7 +19,7 @@ from syncbot.process.secrets import redact
 from syncbot.process.supervise import describe, supervise
 from syncbot.runner import source
 from syncbot.runner.site import Site
-from syncbot.runner.task import MARK, SOURCE, Halt, HookWork, JobWork, Task, write_task
+from syncbot.runner.task import MARK, SOURCE, Halt, JobWork, Task, Work, write_task
 
 _LONGEST_MESSAGE = 256 << 20
 # The worker cuts its own output to the limit. This leaves room for its notes, so that the log is not cut twice.
@@ -107,7 +107,7 @@ class Worker:
 
 @contextmanager
 def prepared(
-    site: Site, commit: CommitId, work: JobWork | HookWork, wrapper: Sequence[str], shared: bool = False
+    site: Site, commit: CommitId, work: Work, wrapper: Sequence[str], shared: bool = False
 ) -> Iterator[Worker]:
     """Write a task's folder, and yield the worker that does it.
 
@@ -169,8 +169,8 @@ def _redacted(value: Any, also: Sequence[str]) -> Any:
 
 
 def _redacted_field(key: str, value: Any, also: Sequence[str]) -> Any:
-    if key == "fix":
-        # A patch has to arrive byte for byte.
+    if key in ("fix", "contents"):
+        # A patch has to arrive byte for byte, and so do a rule's files.
         return value
     if key == "durations" and isinstance(value, dict):
         return {redact(test, also): seconds for test, seconds in value.items()}

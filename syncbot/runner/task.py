@@ -64,12 +64,26 @@ class HookWork:
 
 
 @dataclass(frozen=True)
+class RuleWork:
+    """The command of a `resolve` rule. See `RuleRequest`."""
+
+    kind: str
+    run: str | None
+    paths: tuple[str, ...]
+    timeout_seconds: float
+    skip: tuple[str, ...]
+
+
+Work = JobWork | HookWork | RuleWork
+
+
+@dataclass(frozen=True)
 class Task:
     commit: CommitId
     cache: str | None
     """None if nothing may outlast the task."""
     log_limit: int
-    work: JobWork | HookWork
+    work: Work
 
 
 def write_task(task: Task, folder: Path) -> None:
@@ -87,7 +101,7 @@ def read_task(folder: Path) -> Task:
     work = _with_tuples(fields.pop("work"))
     if "job" in work:
         return Task(**fields, work=JobWork(job=Job(**_with_tuples(work.pop("job"))), **work))
-    return Task(**fields, work=HookWork(**work))
+    return Task(**fields, work=RuleWork(**work) if "kind" in work else HookWork(**work))
 
 
 def message(**fields: object) -> bytes:

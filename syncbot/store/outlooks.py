@@ -20,6 +20,8 @@ class Outlook:
     """A digest of all that the rest depends on."""
     candidate: Candidate | None
     advance: Advance
+    had_source: bool
+    """Whether it was worked out by a run that learns from people's merges and can have commands run."""
 
 
 def read_outlook(mirror: Path, name: str, inputs: str) -> Outlook | None:

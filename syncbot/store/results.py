@@ -4,6 +4,7 @@
     trees/TREE/DIGEST.json     one job's result on that tree
     trees/TREE/DIGEST-ID.json  the same for a job with `inputs`, where ID is the tree of those
     trees/TREE/hooks-KEY.json  what the hooks made of it
+    conflicts/KEY.json         how a person resolved a conflict, or what a `resolve` rule's command made of some
 
 All of it can be worked out again, so damage is a warning, never an error.
 """
@@ -29,6 +30,8 @@ RESULTS_REF = "refs/syncbot/results"
 TREES_KEPT = 40
 """This many baselines, and as many other trees."""
 _PULLS_KEPT = 5000
+_CONFLICTS_KEPT = {"resolved-": 2000, "command-": 200}
+"""By the start of their keys."""
 _STATE = "state.json"
 # Parents let a fetch skip what it has, but they also keep pruned results alive, so the chain is cut now and then.
 _CHAIN = 50
@@ -93,6 +96,8 @@ class ResultsState:
     trees: tuple[StoredTree, ...] = ()
     """Oldest first."""
     saves: int = 0
+    conflicts: tuple[str, ...] = ()
+    """The keys under `conflicts/`, oldest first."""
 
 
 class Results:
@@ -156,6 +161,13 @@ class Results:
     def add_hooks(self, tree: TreeId, commit: CommitId, key: str, run: HookRun) -> None:
         self._add(StoredTree(tree, commit, baseline=False), f"hooks-{key}", hooks_to_json(run))
 
+    def conflict(self, key: str, parse: Callable[[dict[str, Any]], T]) -> T | None:
+        return self._read(f"conflicts/{key}.json", key in self._stored_state.conflicts, parse)
+
+    def add_conflict(self, key: str, document: Mapping[str, Any]) -> None:
+        self._files[f"conflicts/{key}.json"] = to_bytes(document)
+        self.edit(lambda state: replace(state, conflicts=(*(each for each in state.conflicts if each != key), key)))
+
     def mark_baseline(self, tree: TreeId, commit: CommitId) -> None:
         """Say that a commit is on a target branch. Nothing happens if no result is stored for its tree."""
 
@@ -192,12 +204,14 @@ class Results:
     def _commit(self, state: ResultsState) -> CommitId | None:
         """Write the results ref's next commit. None if it would hold just what the ref does."""
         repository = self._mirror.repository
-        stored = {path: entry.object for path, entry in self._entries.items() if path.startswith("trees/")}
+        stored = {
+            path: entry.object for path, entry in self._entries.items() if path.startswith(("trees/", "conflicts/"))
+        }
         # --retest reads no result, and still must not write over one that a later release stored.
         for path in stored.keys() & self._files.keys():
             self._parse(repository.git("cat-file", "blob", stored[path]), path, dict)
         objects = stored | {path: repository.write_blob(data) for path, data in self._files.items()}
-        kept = {tree.tree for tree in state.trees}
+        kept = {*(tree.tree for tree in state.trees), *(f"{key}.json" for key in state.conflicts)}
         objects = {path: blob for path, blob in objects.items() if path.split("/")[1] in kept}
         if objects == stored and state == self._stored_state:
             return None
@@ -234,9 +248,11 @@ class Results:
         )
 
     def _load(self, tree: TreeId, name: str, parse: Callable[[dict[str, Any]], T]) -> T | None:
-        path = _path(tree, name)
+        return self._read(_path(tree, name), any(known.tree == tree for known in self._stored_state.trees), parse)
+
+    def _read(self, path: str, is_listed: bool, parse: Callable[[dict[str, Any]], T]) -> T | None:
         data = self._files.get(path)
-        if data is None and any(known.tree == tree for known in self._stored_state.trees) and path in self._entries:
+        if data is None and is_listed and path in self._entries:
             data = self._mirror.repository.git("cat-file", "blob", self._entries[path].object)
         return self._parse(data, path, parse)
 
@@ -264,4 +280,10 @@ def _pruned(state: ResultsState) -> ResultsState:
         for baseline in (True, False)
         for stored in [stored for stored in state.trees if stored.baseline == baseline][-TREES_KEPT:]
     }
-    return replace(state, trees=tuple(stored for stored in state.trees if stored in kept))
+    newest = {
+        key
+        for kind, most in _CONFLICTS_KEPT.items()
+        for key in [k for k in state.conflicts if k.startswith(kind)][-most:]
+    }
+    conflicts = tuple(key for key in state.conflicts if key in newest)
+    return replace(state, trees=tuple(stored for stored in state.trees if stored in kept), conflicts=conflicts)

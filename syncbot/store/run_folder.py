@@ -3,6 +3,7 @@
     report.md, report.html       for people
     plan.json, source.pack       what `plan` found, and the trees to test
     hooks/CHANGE/                the hooks' result.json, log.txt and fix.patch
+    rules/KEY/                   the result.json and log.txt of a `resolve` rule's command
     jobs/ID/                     a job's result.json and log.txt; base/ and upstream/ hold its runs on those
 
 Whoever ran project code could have written anything here, so every read is bounded and follows no symlink.

@@ -1,6 +1,7 @@
 """What stops a sync, in words, with the ways out."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Sequence
 
 from syncbot.model.history import CommitId
@@ -9,13 +10,26 @@ from syncbot.model.sync import Blocker, Reason, Remedy
 from syncbot.sync import trailers
 from syncbot.sync.context import SyncContext
 from syncbot.sync.position.verify import MissingSteps
+from syncbot.sync.walk.route import Conflict
 
 _MOST_PATCHES_NAMED = 2
 _MOST_STEPS_NAMED = 4
+_MOST_FAILURES_NAMED = 5
 
 
-def conflict(context: SyncContext, commit: CommitId, paths: tuple[str, ...], patches: tuple[CommitId, ...]) -> Blocker:
+def conflict(context: SyncContext, found: Conflict, patches: tuple[CommitId, ...]) -> Blocker:
+    commit, paths = found.commit, found.merged.paths
     message = f"Upstream {context.describe(commit)} conflicts with {_yours(context, patches)} in {some(paths)}."
+    failures, untried = defaultdict(list), defaultdict(list)
+    for file in (file for settlement in found.settlements[:1] for file in settlement.files if not file.is_settled):
+        for failure in file.failures:
+            failures[failure].append(file.path)
+        if file.will_try:
+            untried[file.will_try].append(file.path)
+    for failure in list(failures)[:_MOST_FAILURES_NAMED]:
+        message += f" For {some(failures[failure])}, {failure.rstrip('.')}."
+    for kind, files in untried.items():
+        message += f" A sync will try `{kind}` on {some(files)}."
     ways = (_resolve(context), Remedy("Or keep yours", f"add {some(paths)} to `keep`"))
     return Blocker(Reason.CONFLICT, message, commit, paths, patches, ways)
 

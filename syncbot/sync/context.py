@@ -62,6 +62,10 @@ class SyncContext:
         whole_theirs = self.trees.mounted(self.tree(commit), self.view.into)
         return Sides(self.base(position, commit), ours, self.theirs(commit), self._kept_only, whole_theirs)
 
+    def with_kept(self, tree: TreeId) -> TreeId:
+        """With the target branch's kept paths put back."""
+        return self.trees.edit(tree, self.view.kept(self._kept_only))
+
     def versions(self, path: str, steps: Sequence[CommitId]) -> dict[CommitId, Node | None]:
         """A file as the fork takes it, at the first of these consecutive steps and at each that changes it."""
         if len(steps) > _MOST_STEPS_READ_HERE:

@@ -3,19 +3,21 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 from syncbot.git.trees import Node
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.sync import Blocker, Patch
 from syncbot.sync import trailers
+from syncbot.sync.conflicts.settle import ConflictHelp
 from syncbot.sync.context import SyncContext
 from syncbot.sync.fates.transitions import NextSync
 from syncbot.sync.fates.verdicts import Fates
 from syncbot.sync.position.history import History
 from syncbot.sync.trailers import Trailer
 from syncbot.sync.walk.route import Route, Stop, leap, walk
+from syncbot.sync.walk.settling import Walker, settling
 
 _ADDRESS = re.compile(r"(?:(?:https?|ssh|git)://(?:[^/]*@)?|[^/@:]+@)([\w.-]+)(?::\d+)?[:/]+([\w./~-]+)")
 _SHORTHAND = re.compile(r"\w[\w.-]*/[\w.-]+")
@@ -48,6 +50,7 @@ class ForkState:
     """The sync branch's tip, which stays where it is after landing."""
     adopted: CommitId | None
     """The target branch's tip when syncbot first ran there, if that is remembered."""
+    outside: ConflictHelp
     _fates: dict[tuple[Stop, ...], Fates] = field(default_factory=dict)
 
     @cached_property
@@ -63,10 +66,13 @@ class ForkState:
         return self.context.view.kept(self.context.tree(self.onto))
 
     def leap(self) -> Route:
-        return leap(self.context, self.history.position, self.ours, self.steps, self._patches_of)
+        return self._settling(partial(leap, self.context, patches_of=self._patches_of))
 
     def walk(self) -> Route:
-        return walk(self.context, self.history.position, self.ours, self.steps, self._patches_of)
+        return self._settling(partial(walk, self.context, patches_of=self._patches_of))
+
+    def _settling(self, go: Walker) -> Route:
+        return settling(self.context, self.outside, go, self.history.position, self.ours, self.steps)
 
     def _patches_of(self, changed: set[tuple[bytes, int]]) -> set[CommitId]:
         return self.fates(Route()).owners_of(changed)
@@ -85,7 +91,7 @@ class ForkState:
         """After the route. The bot's merges lose nothing, so a strategy that may must pass `by_bot=False`."""
         key = route.stops[-1:]
         if key not in self._fates:
-            sync = NextSync(self.whole(key[0].tree), key[0].commit, by_bot) if key else None
+            sync = NextSync(self.whole(key[0].tree), key[0].commit, by_bot, route.settled) if key else None
             self._fates[key] = Fates(self.context, self.history, self.onto, sync, self.adopted)
         return self._fates[key]
 

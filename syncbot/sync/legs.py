@@ -1,51 +1,66 @@
-"""Telling the audit which commits of a candidate are the bot's, and what they claim to hold."""
+"""Telling the audit which parts of a candidate are the bot's, and what they claim to hold."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
-from syncbot.model.history import CommitId
+from syncbot.model.history import CommitId, TreeId
 from syncbot.model.sync import Leg
+from syncbot.sync import trailers
 from syncbot.sync.fork_state import Built, ForkState
 from syncbot.sync.position.history import Role
 from syncbot.sync.upstream import Position
 
 
 def legs(state: ForkState, built: Built) -> tuple[Leg, ...]:
-    """Those under people's commits on the sync branch, and then the one that this run built."""
-    earlier = tuple(_under_peoples_commits(state))
-    position, target = state.history.position, state.context.target
-    reached = built.route.stops[-1].commit if built.route.stops else position.commit
+    """Those under people's commits on the sync branch, and then those that this run built."""
+    found = (*_under_peoples_commits(state), *_built_now(state, built))
+    state.context.objects.save(*(leg.after for leg in found))
+    return found
+
+
+def _built_now(state: ForkState, built: Built) -> Iterator[Leg]:
+    """A step that was settled is a leg of its own, so that the audit can see that its files did conflict."""
+    context, target, stops = state.context, state.context.target, built.route.stops
+    position, before = state.history.position, context.tree(state.onto)
+    reached = stops[-1].commit if stops else position.commit
     if not built.head or built.head == state.onto or not reached:
-        return earlier
-    leg = _leg(state, state.onto, built.head, position, reached)
+        return
+    for stop, following in pairwise(stops):
+        if stop.settled or following.settled:
+            yield replace(_leg(state, before, state.whole(stop.tree), position, stop.commit), settled=stop.settled)
+            position, before = context.upstream.advance(position, stop.commit), state.whole(stop.tree)
+    leg = _leg(state, before, context.tree(built.head), position, reached)
     if not state.onto and not target.strategy.imports:
-        leg = replace(leg, before=target.seed, drops_patches=True, is_new_branch=True)
+        leg = replace(leg, before=context.tree(target.seed), drops_patches=True, is_new_branch=True)
     elif target.strategy.drops_patches and not state.person:
         leg = replace(leg, drops_patches=True)
-    return (*earlier, leg)
+    yield replace(leg, settled=stops[-1].settled if stops else ())
 
 
 def _under_peoples_commits(state: ForkState) -> Iterator[Leg]:
-    if not state.person or state.context.target.strategy.drops_patches:
+    context = state.context
+    if not state.person or context.target.strategy.drops_patches:
         return
-    upstream, landed = state.context.upstream, state.history.ancestors(state.fork)
+    landed = state.history.ancestors(state.fork)
     leg: Leg | None = None
     for event in state.history.events:
-        commit, reached = event.commit, event.until.commit
-        is_known = all(each in upstream for each in event.since.held + event.until.held)
+        commit, reached, before = event.commit, event.until.commit, context.tree(event.before)
+        is_known = all(each in context.upstream for each in event.since.held + event.until.held)
         if commit.id in landed or event.role is not Role.SYNC or not commit.by_bot or not is_known or not reached:
             continue
-        if leg and leg.after == event.before:
-            leg = replace(leg, after=commit.id, reached=reached)
-            continue
-        if leg:
+        if leg and leg.after != before:
             yield leg
-        leg = _leg(state, event.before, commit.id, event.since, reached)
+            leg = None
+        leg = leg or replace(_leg(state, before, before, event.since, reached), is_earlier=True)
+        leg = replace(
+            leg, after=commit.tree, reached=reached, settled=(*leg.settled, *trailers.settled(commit.message))
+        )
     if leg:
         yield leg
 
 
-def _leg(state: ForkState, before: CommitId | None, after: CommitId, position: Position, reached: CommitId) -> Leg:
+def _leg(state: ForkState, before: TreeId, after: TreeId, position: Position, reached: CommitId) -> Leg:
     held = () if position.vacant else position.held
     replaces_held = bool(held) and not state.context.upstream.is_current(held[0])
-    return Leg(before, after, held, reached, state.fork, replaces_held)
+    return Leg(before, after, held, reached, state.context.tree(state.fork), replaces_held)

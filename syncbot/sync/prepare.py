@@ -7,8 +7,13 @@ from syncbot.errors import BadInput
 from syncbot.git.conflict import Unresolved
 from syncbot.git.repository import Repository
 from syncbot.model.history import Candidate, CommitId
-from syncbot.model.sync import Advance, Leg, Proposed, Reason
-from syncbot.sync import blockers, guards, resolution
+from syncbot.model.resolving import RuleAnswer
+from syncbot.model.sync import Advance, ConflictAhead, Leg, Proposed, Reason
+from syncbot.sync import blockers, guards
+from syncbot.sync.conflicts import handover
+from syncbot.sync.conflicts.forecast import forecast
+from syncbot.sync.conflicts.remembered import resolutions_in
+from syncbot.sync.conflicts.settle import ConflictHelp, settle
 from syncbot.sync.context import SyncContext
 from syncbot.sync.fates.verdicts import merged_upstream
 from syncbot.sync.fork_state import Built, ForkState
@@ -18,6 +23,7 @@ from syncbot.sync.position.history import History
 from syncbot.sync.strategies import create
 from syncbot.sync.targets import Target
 from syncbot.sync.view import View
+from syncbot.sync.walk.route import Conflict, Route
 
 
 @dataclass(frozen=True)
@@ -48,10 +54,23 @@ class Prepared:
     """What the candidate is compared with. Both are the commit reached, unless a replay moves or edits its files."""
     legs: tuple[Leg, ...] = ()
     """What the bot made of the candidate, oldest first. People's commits lie between them."""
+    answers: Mapping[str, RuleAnswer] = field(default_factory=dict)
+    """What the commands of `resolve` rules gave in this run, by their requests' keys."""
 
 
-def prepare(repository: Repository, target: Target, tips: Tips, to: CommitId | None = None) -> Prepared:
-    """The repository must hold the whole history of the fork, the pending branch and upstream's tip."""
+def prepare(
+    repository: Repository,
+    target: Target,
+    tips: Tips,
+    to: CommitId | None = None,
+    outside: ConflictHelp | None = None,
+    in_one_sitting: bool = False,
+) -> Prepared:
+    """The repository must hold the whole history of the fork, the pending branch and upstream's tip.
+
+    With `in_one_sitting`, the conflict for a person is the merge of all that is left, and not only of the next step.
+    """
+    outside = outside or ConflictHelp()
     aside = [*target.releases, *filter(None, [tips.last_seen])]
     with SyncContext.open(repository, target, tips.fork, aside) as context:
         if to and not context.upstream.is_current(to):
@@ -59,18 +78,34 @@ def prepare(repository: Repository, target: Target, tips: Tips, to: CommitId | N
         start = starting_point(context, tips.fork, tips.pending)
         history = History(context, start.commit, tips.pending, tips.last_seen, tips.proposed)
         goal = to or target.upstream_tip
-        state = ForkState(context, history, tips.fork, start.commit, start.person, goal, tips.pending, tips.adopted)
+        state = ForkState(
+            context, history, tips.fork, start.commit, start.person, goal, tips.pending, tips.adopted, outside
+        )
+        if outside.remember:
+            for key, text in resolutions_in(context, history).items():
+                outside.remember(key, text)
         if blocker := guards.obstacle(state, tips.last_seen, tips.proposed):
             return _conclude(state, Built(tips.fork, blocker=blocker))
         if start.conflict and start.person and tips.fork:
             blocker = blockers.sync_branch_conflict(context, start.person, start.conflict.paths)
-            unresolved = resolution.with_fork(context, start.person, tips.fork, start.conflict)
+            unresolved = handover.with_fork(context, start.person, tips.fork, start.conflict)
             return replace(_conclude(state, Built(tips.fork, blocker=blocker)), unresolved=unresolved)
         is_new = not start.commit and not target.strategy.imports
-        return _conclude(state, (create.build if is_new else target.strategy.builder())(state))
+        built = (create.build if is_new else target.strategy.builder())(state)
+        if in_one_sitting and built.route.conflict:
+            built = replace(built, route=_with_all_that_is_left(state, built.route))
+        return _conclude(state, built, in_one_sitting)
 
 
-def _conclude(state: ForkState, built: Built) -> Prepared:
+def _with_all_that_is_left(state: ForkState, route: Route) -> Route:
+    context, position, ours = state.context, state.history.position, state.ours
+    for stop in route.stops[-1:]:
+        position, ours = context.upstream.advance(position, stop.commit), stop.tree
+    settlement = settle(context, state.outside, context.sides(position, ours, state.goal), state.goal)
+    return replace(route, conflict=Conflict(state.goal, settlement.merged, (settlement,)))
+
+
+def _conclude(state: ForkState, built: Built, in_one_sitting: bool = False) -> Prepared:
     context, history, route = state.context, state.history, built.route
     upstream, blocker, unresolved = context.upstream, built.blocker, None
     candidate = Candidate(state.fork, built.head) if built.head and built.head != state.fork else None
@@ -84,10 +119,13 @@ def _conclude(state: ForkState, built: Built) -> Prepared:
         return Prepared(None, Advance(blocker=blocker, patches=patches))
 
     fates = state.fates(route)
-    hit = fates.in_order(fates.hit_by(route.conflict.merged).values()) if route.conflict else ()
-    if route.conflict and built.head:
-        blocker = blockers.conflict(context, route.conflict.commit, route.conflict.merged.paths, hit)
-        unresolved = resolution.with_upstream(state, built.head, route.conflict)
+    hit: tuple[CommitId, ...] = ()
+    conflicts: tuple[ConflictAhead, ...] = ()
+    if (conflict := route.conflict) and built.head:
+        hit = fates.in_order(fates.hit_by(conflict.merged).values())
+        blocker = blockers.conflict(context, conflict, hit)
+        unresolved = handover.with_upstream(state, built.head, conflict, is_one_step=not in_one_sitting)
+        conflicts = forecast(context, fates, conflict.settlements, upstream.steps(after, state.goal))
     patches = (*merged_upstream(context, history, after.commit), *(built.patches or fates.patches(hit)))
     taken = upstream.steps(before, after.commit) if candidate and after.commit else []
     if candidate:
@@ -99,6 +137,7 @@ def _conclude(state: ForkState, built: Built) -> Prepared:
         blocker=blocker,
         patches=patches,
         notes=(*built.notes, *(_notes(state) if candidate else ())),
+        conflicts=conflicts,
     )
     prepared = Prepared(candidate, advance, built.backups, unresolved, legs=legs(state, built) if candidate else ())
     if not (candidate and advance.reached):

@@ -15,7 +15,10 @@ from syncbot.sync.strategies import STRATEGIES, Strategy
 _HEADS = "refs/heads/"
 _TAGS = "refs/tags/"
 _VERSION = re.compile(r"\d+(?:[._-]\d+)*")
-_PRE_RELEASE = re.compile(r"[._-]?(?:(?:a|b|c|m)\d|alpha|beta|rc|pre|dev|nightly|snapshot|canary|next)", re.IGNORECASE)
+_PRE_RELEASE = re.compile(
+    r"[._-]?(?:[abcm]\d|(?:a|b|ea|test)(?![a-z])|alpha|beta|rc|pre|dev|nightly|snapshot|canary|next|unstable)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -98,15 +101,15 @@ def _name_prefix(pattern: str) -> str:
     """The text that all matching tags start with, up to their version. Digits in it, as in `k8s-v*`, are no version."""
     if not is_pattern(pattern):
         return ""
-    return re.split(r"[*?\[]", pattern)[0].rstrip("0123456789.")
+    return re.sub(r"(?<![a-uw-z\d.])[\d.]+$", "", re.split(r"[*?\[]", pattern)[0], flags=re.IGNORECASE)
 
 
 def _split_version(tag: str) -> tuple[str, list[int], str]:
-    """What comes before the version, its numbers, and what comes after. Numbers with a dot between them win."""
+    """What comes before the version, its numbers, and what comes after. A dot, and then a `v`, tell it."""
     versions = list(_VERSION.finditer(tag))
     if not versions:
         return tag, [], tag
-    version = next((each for each in versions if "." in each[0]), versions[0])
+    version = max(versions, key=lambda each: ("." in each[0], tag[: each.start()].lower().endswith("v")))
     numbers = [int(number) for number in re.findall(r"\d+", version[0])]
     return tag[: version.start()], numbers, tag[version.end() :]
 

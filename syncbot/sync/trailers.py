@@ -3,8 +3,11 @@
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
+from urllib.parse import quote, unquote_to_bytes
 
+from syncbot.git.repository import decode, encode
 from syncbot.model.history import CommitId
+from syncbot.model.sync import Decision
 
 ORIGIN = "GitOrigin-RevId"
 SYNC = "Syncbot-Sync"
@@ -15,9 +18,11 @@ COPY_OF = "Syncbot-Copy-Of"
 SERIES_TREE = "Syncbot-Series-Tree"
 FIX = "Syncbot-Fix"
 DROP = "Syncbot-Drop"
+SETTLED = "Syncbot-Settled"
 
 # Squashing gathers many messages into one, and may indent them, so a trailer counts on any line.
 _CLAIM = re.compile(rf"^(?:[ \t]*{SYNC}: (\S+)\r?\n)?[ \t]*{ORIGIN}: *([0-9a-f]{{40}})[ \t\r]*$", re.MULTILINE)
+_SETTLED = re.compile(r"(\w+) ([0-9a-f]{40}) ([!-~]+)")
 _TRAILER_LINE = re.compile(r"[\w-]+: |[ \t]|\(cherry picked from ")
 
 Trailer = tuple[str, str]
@@ -41,6 +46,16 @@ def claim(sync: str, commit: CommitId) -> list[Trailer]:
 
 def values(message: str, key: str) -> list[str]:
     return re.findall(rf"^[ \t]*{key}: *(\S[^\r\n]*?)[ \t\r]*$", message, re.MULTILINE | re.IGNORECASE)
+
+
+def settling(decisions: Iterable[Decision]) -> list[Trailer]:
+    return [(SETTLED, f"{each.kind} {each.commit} {quote(encode(each.path))}") for each in decisions]
+
+
+def settled(message: str) -> list[Decision]:
+    """The conflicts that a commit of the bot's says a rule settled."""
+    found = (_SETTLED.fullmatch(value) for value in values(message, SETTLED))
+    return [Decision(each[1], decode(unquote_to_bytes(each[3])), CommitId(each[2])) for each in found if each]
 
 
 def dropped(message: str) -> list[str]:

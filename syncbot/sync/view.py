@@ -7,7 +7,7 @@ from functools import cache
 from syncbot.config.schema import CONFIG_PATH
 from syncbot.config.syncs import SyncRule
 from syncbot.git.repository import encode
-from syncbot.git.trees import FOLDER, SUBMODULE, Node, Trees, folder_node, is_binary, subtree
+from syncbot.git.trees import FOLDER, SUBMODULE, Node, Trees, folder_node, is_binary, is_lfs_pointer, subtree
 from syncbot.model.history import TreeId
 
 
@@ -74,7 +74,7 @@ class View:
         if not pairs or not node.is_regular:
             return node
         data = original = self._trees.objects.read(node.object)
-        for before, after in () if is_binary(data) else pairs:
+        for before, after in () if is_binary(data) or is_lfs_pointer(data) else pairs:
             data = data.replace(before, after)
         return node if data == original else Node(node.mode, self._trees.objects.write("blob", data))
 

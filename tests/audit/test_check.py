@@ -4,7 +4,7 @@ import pytest
 
 from syncbot.audit.check import audit
 from syncbot.config.syncs import SyncRule
-from syncbot.model.sync import Leg
+from syncbot.model.sync import Decision, Leg
 from tests.support.repos import Special
 from tests.support.rig import Rig, numbered
 
@@ -19,10 +19,12 @@ class Case:
         self.fork = self.rig.fork.commit(ours)
         self.steps = [self.rig.upstream.commit(files) for files in steps]
 
-    def audit(self, changes):
+    def audit(self, changes, settled=()):
         """Of the fork with these files changed."""
         candidate = self.rig.fork.commit(changes, branch="candidate", parents=[self.fork])
-        leg = Leg(self.fork, candidate, (self.base,), self.steps[-1], self.fork)
+        before, after = map(self.rig.fork.tree, (self.fork, candidate))
+        decisions = tuple(Decision(kind, path, self.steps[-1]) for kind, path in settled)
+        leg = Leg(before, after, (self.base,), self.steps[-1], before, settled=decisions)
         return audit(self.rig.warm_mirror, self.rule, leg)
 
 
@@ -108,3 +110,23 @@ def test_a_replays_rule_is_applied_afresh(tmp_path, candidate, unexplained):
     case = Case(tmp_path, {"a.py": "from lib import a\n"}, {"lib/a.py": "from our.lib import a\n"}, theirs, **rule)
 
     assert case.audit({"lib/a.py": "from our.lib import b\n"} | candidate).unexplained == unexplained
+
+
+@pytest.mark.parametrize(
+    ("kind", "files", "unexplained"),
+    [
+        ("union", {"a": numbered(l9="ours\ntheirs")}, ()),
+        ("union", {"a": numbered(l9="ours")}, ("a",)),
+        ("fork", {"a": numbered(l9="ours")}, ()),
+        ("fork", {"a": numbered(l9="neither")}, ("a",)),
+        ("fork", {"a": numbered(l9="ours", l15=None)}, ("a",)),
+        ("driver", {"a": numbered(l9="neither")}, ()),
+        ("driver", {"a": numbered(l9="<<<<<<< ours")}, ("a",)),
+        ("driver", {"a": Special("120000", "b")}, ("a",)),
+        ("driver", {"a": numbered(l9="neither"), "b": "forged\n"}, ("b",)),
+    ],
+)
+def test_a_rule_speaks_only_for_a_file_that_conflicts_and_only_as_its_kind_may(tmp_path, kind, files, unexplained):
+    case = Case(tmp_path, {"a": numbered(), "b": "0\n"}, {"a": numbered(l9="ours")}, {"a": numbered(l9="theirs")})
+
+    assert case.audit(files, [(kind, path) for path in files]).unexplained == unexplained

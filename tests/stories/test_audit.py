@@ -32,8 +32,8 @@ def forgets_the_kept_paths(monkeypatch):
 def claims_a_step_that_it_did_not_take(monkeypatch):
     real = fork_state.leap
 
-    def leap(context, position, ours, steps, *others):
-        stop = real(context, position, ours, steps[:-1], *others).stops[-1]
+    def leap(context, position, ours, steps, patches_of):
+        stop = real(context, position, ours, steps[:-1], patches_of).stops[-1]
         return route.Route((replace(stop, commit=steps[-1]),))
 
     monkeypatch.setattr(fork_state, "leap", leap)

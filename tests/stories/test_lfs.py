@@ -26,7 +26,9 @@ def commit_large_file(repo, content, **options):
     )
 
 
-@pytest.mark.parametrize("strategy", ["merge", "replay, into: vendor"])
+@pytest.mark.parametrize(
+    "strategy", ["merge", "replay, into: vendor, replace: {before: github.com, after: example.invalid}"]
+)
 def test_every_version_reaches_the_fork_and_those_of_tags_too(upstream, fork, bot, strategy):
     bot.configure(f"syncs: [{{upstream: {upstream.url}, strategy: {strategy}, tags: [v*], land: when-green}}]")
     fork.commit({"ours": "1"})
@@ -63,3 +65,11 @@ def test_a_server_that_both_sides_name_needs_no_copy(upstream, fork, bot):
     commit_large_file(upstream, b"first")
 
     assert (bot.sync().sync["outcome"], stored(fork, b"first").exists()) == ("landed", False)
+
+
+def test_a_fork_that_leaves_out_upstreams_server_gets_a_copy(upstream, fork, bot):
+    bot.configure(f"syncs: [{{upstream: {upstream.url}, keep: [.lfsconfig], land: when-green}}]")
+    upstream.commit({".lfsconfig": f"[lfs]\nurl = {upstream.path.as_uri()}\n"})
+    commit_large_file(upstream, b"first")
+
+    assert (bot.sync().sync["outcome"], stored(fork, b"first").exists()) == ("landed", True)

@@ -94,3 +94,49 @@ def test_a_step_that_a_person_reverted_on_the_sync_branch_stays_out_unasked(rig,
     upstream.commit({"a": "1\n"})
 
     assert (rig.sync().advance.blocker, fork.files()) == (None, ["a", "good", "ours"])
+
+
+def test_a_pick_from_a_first_import_skips_nothing(rig, upstream, fork):
+    rig.rule = {"strategy": "replay", "into": "vendor"}
+    fork.commit({"ours": "1\n"})
+    for name in "AB":
+        upstream.commit({name: "1\n"}, name)
+    rig.propose()
+    fork.commit({"vendor/B": "1\n"}, fork.git("log", "-1", "--format=%B", PENDING))
+
+    assert rig.prepare().advance.blocker.reason == "unrelated"
+
+
+def test_a_pick_between_two_releases_skips_nothing(rig, upstream, fork):
+    rig.begin({"a": "1\n"}, strategy="replay", ref="tags/v*")
+    upstream.git("tag", "v1.1", upstream.commit({"released": "1\n"}, branch="release"))
+    rig.sync()
+    for name in "AB":
+        upstream.commit({name: "1\n"}, name)
+    upstream.git("tag", "v2.0", "main")
+    rig.propose()
+    fork.commit({"B": "1\n"}, fork.git("log", "-1", "--format=%B", PENDING))
+
+    rig.sync()
+
+    assert fork.files() == ["A", "B", "a"]
+
+
+def test_a_patch_beside_a_reverted_pick_does_not_hide_it(rig, fork, reverted_pick):
+    fork.commit({"a": numbered(l4="ours")}, "Beside it")
+
+    assert rig.prepare().advance.blocker.commit == reverted_pick
+
+
+@pytest.mark.parametrize("button", ["squash", "rebase"])
+def test_undoing_a_step_of_a_reviewed_sync_is_a_patch_like_any(rig, upstream, fork, button):
+    rig.begin({"a": "1\n"})
+    fork.commit({"ours": "1\n"})
+    upstream.commit({"a": "2\n"})
+    upstream.commit({"unwanted": "1\n"})
+    rig.remember(rig.propose())
+    press(fork, button)
+    fork.commit({"unwanted": None})
+    upstream.commit({"b": "1\n"})
+
+    assert (rig.sync().advance.blocker, fork.files()) == (None, ["a", "b", "ours"])

@@ -53,6 +53,9 @@ def test_the_newest_release_is_chosen_in_version_order(tags, newest):
         ("k8s-v*", "k8s-v9 k8s-v10 k8s-v11rc1", "k8s-v10"),
         ("*", "k8s-v2.9.0 k8s-v2.10.0 k8s-v3.0.0-beta.1", "k8s-v2.10.0"),
         ("py3.11-*", "py3.11-v1.9 py3.11-v1.10 py3.11-v2.0rc1", "py3.11-v1.10"),
+        ("s3*", "s3-v2 s3-v3rc1", "s3-v2"),
+        ("*-v*", "py3.9-v2.0.0 py3.9-v2.1.0rc1", "py3.9-v2.0.0"),
+        ("v*", "v2.0.0 v2.1.0-ea v2.1.0-test v2.1.0a", "v2.0.0"),
         ("v2.0*", "v2.0 v2.0rc1", "v2.0"),
     ],
 )

@@ -272,3 +272,17 @@ def test_a_rollback_is_found_among_hundreds_of_steps_that_edit_the_file(rig, ups
     advance = rig.prepare().advance
 
     assert (advance.reached, advance.blocker.commit) == (steps[310], steps[311])
+
+
+@pytest.mark.parametrize(
+    "boilerplate",
+    ["retries: 3\nimage: x\ntimeout: 5\nlog: on\nuser: ci\n", numbered("import", 5), numbered("# licence", 20)],
+)
+@pytest.mark.parametrize("came_along", [False, True])
+def test_boilerplate_moves_only_with_the_rest_of_its_file(rig, upstream, fork, boilerplate, came_along):
+    lines = boilerplate.splitlines(keepends=True)
+    rig.begin({"old": boilerplate + numbered("old", 40)})
+    fork.commit({"old": "".join([*lines[:2], "ours\n", *lines[2:]]) + numbered("old", 40)})
+    upstream.commit({"old": "shim\n", "new": boilerplate + numbered("old" if came_along else "unrelated", 40)})
+
+    assert bool(rig.prepare().candidate) == came_along

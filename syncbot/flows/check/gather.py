@@ -12,6 +12,7 @@ from syncbot.flows.evidence import Evidence, JobRuns
 from syncbot.flows.session.project import Project
 from syncbot.git.repository import EMPTY_TREE, Repository
 from syncbot.model.jobs import HookRun, Job, JobOutcome, JobResult
+from syncbot.model.resolving import RuleAnswer, RuleRequest
 
 
 class Source(Protocol):
@@ -20,6 +21,9 @@ class Source(Protocol):
     def hooks(self, project: Project, change: Change, stored: HookRun | None) -> HookRun | None: ...
 
     def jobs(self, project: Project, change: Change, stored: Sequence[JobRuns]) -> Sequence[JobRuns] | None: ...
+
+    def rule(self, project: Project, request: RuleRequest) -> RuleAnswer | None:
+        """What the command of a `resolve` rule makes of a conflict. None leaves the conflict as it is."""
 
 
 class StoredOnly:
@@ -30,6 +34,9 @@ class StoredOnly:
 
     def jobs(self, project: Project, change: Change, stored: Sequence[JobRuns]) -> Sequence[JobRuns] | None:
         return None if any(runs.missing(change) for runs in stored) else stored
+
+    def rule(self, project: Project, request: RuleRequest) -> RuleAnswer | None:
+        return None
 
 
 def gather(project: Project, change: Change, source: Source, only: Sequence[Job] | None = None) -> Evidence | None:

@@ -1,18 +1,20 @@
 """The source of evidence that runs hooks and jobs here. Nothing else in the flows runs project code."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from syncbot.flows.change import Change, Side
-from syncbot.flows.evidence import JobRuns, hooks_folder, job_folder
+from syncbot.flows.evidence import JobRuns, hooks_folder, job_folder, rule_folder
 from syncbot.flows.session.context import Context
 from syncbot.flows.session.policy import Policy, hook_config
 from syncbot.flows.session.project import Project
 from syncbot.formats.results import result_to_json
 from syncbot.git.repository import Repository
 from syncbot.model.jobs import HookRun
+from syncbot.model.resolving import RuleAnswer, RuleRequest
 from syncbot.runner.hooks import run_hooks
 from syncbot.runner.jobs import Order, run_jobs
+from syncbot.runner.rules import run_rule
 from syncbot.runner.site import Site
 from syncbot.store.run_folder import RunFolder
 
@@ -21,7 +23,7 @@ class Runner:
     def hooks(self, project: Project, change: Change, stored: HookRun | None) -> HookRun:
         context, repository = project.context, project.repository
         hooks = stored or run_hooks(
-            _site(context, repository, project.policy, change),
+            _site(context, repository, project.policy, change.is_outsiders),
             project.policy.config.pre_commit,
             config=hook_config(repository, change.base),
             proposed=hook_config(repository, change.tip),
@@ -35,6 +37,12 @@ class Runner:
         if hooks.fix:
             context.folder.write(f"{hooks_folder(change)}/fix.patch", hooks.fix)
         return hooks
+
+    def rule(self, project: Project, request: RuleRequest) -> RuleAnswer:
+        folder, site = project.context.folder, _site(project.context, project.repository, project.policy)
+        answer = run_rule(site, request, project.policy.config.pre_commit.skip, folder.path / rule_folder(request))
+        folder.write_json(f"{rule_folder(request)}/result.json", asdict(answer))
+        return answer
 
     def jobs(self, project: Project, change: Change, stored: Sequence[JobRuns]) -> list[JobRuns]:
         if change.is_outsiders:
@@ -54,7 +62,7 @@ def run_missing(
     tags: Mapping[str, str],
 ) -> list[JobRuns]:
     """Run each job on the candidate, then on the sides that those results call for."""
-    site, folder = replace(_site(context, repository, policy, change), tags=tags), context.folder
+    site, folder = replace(_site(context, repository, policy, change.is_outsiders), tags=tags), context.folder
     done = {runs.job.name: runs for runs in jobs}
     while wave := [(runs, side) for runs in done.values() for side in runs.missing(change)]:
         orders = [_order(folder, change, runs, side) for runs, side in wave]
@@ -64,9 +72,9 @@ def run_missing(
     return list(done.values())
 
 
-def _site(context: Context, repository: Repository, policy: Policy, change: Change) -> Site:
+def _site(context: Context, repository: Repository, policy: Policy, is_for_outsider: bool = False) -> Site:
     site = Site(repository, context.environ, context.cache.root, policy.config.runner, context.progress)
-    return replace(site, is_for_outsider=change.is_outsiders)
+    return replace(site, is_for_outsider=is_for_outsider)
 
 
 def _order(folder: RunFolder, change: Change, runs: JobRuns, side: Side) -> Order:

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from syncbot.errors import BadInput, TooNew
 from syncbot.flows.change import Change, Side
 from syncbot.flows.check.gather import Source
-from syncbot.flows.evidence import JobRuns, hooks_folder, job_folder
+from syncbot.flows.evidence import JobRuns, hooks_folder, job_folder, rule_folder
 from syncbot.flows.pulls.trust import Trust
 from syncbot.flows.session.context import Context
 from syncbot.flows.session.project import Project
 from syncbot.flows.stages.plan_file import PlanItem, is_withheld
+from syncbot.formats.resolving import answer_from_json
 from syncbot.formats.results import hooks_from_json, result_from_json
 from syncbot.model.history import TreeId
 from syncbot.model.jobs import HookRun, Job, JobResult
+from syncbot.model.resolving import RuleAnswer, RuleRequest
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class Claims:
             return None
         trees = {side: project.repository.tree_of(commit) for side, commit in change.sides.items()}
         return [self._with_claims(project.context, change, trees, runs) for runs in stored]
+
+    def rule(self, project: Project, request: RuleRequest) -> RuleAnswer | None:
+        name = f"{rule_folder(request)}/result.json"
+        document = project.context.folder.read_json(name)
+        return None if document is None else answer_from_json(document, name)
 
     def _planned(self, change: Change) -> Change | None:
         """The plan's version of a change, which has the hooks' fixes."""

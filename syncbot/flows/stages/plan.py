@@ -23,6 +23,7 @@ from syncbot.model.history import CommitId
 from syncbot.model.jobs import HookRun
 from syncbot.model.pulls import PullRequest
 from syncbot.model.report import Outcome, Report
+from syncbot.model.resolving import RuleAnswer, RuleRequest
 
 
 @dataclass
@@ -40,6 +41,9 @@ class JobLister:
         hooks = Runner().hooks(project, change, stored)
         project.context.folder.write_json(f"{hooks_folder(change)}/result.json", hooks_to_json(hooks))
         return hooks
+
+    def rule(self, project: Project, request: RuleRequest) -> RuleAnswer:
+        return Runner().rule(project, request)
 
     def jobs(self, project: Project, change: Change, stored: Sequence[JobRuns]) -> Sequence[JobRuns] | None:
         self.change = change

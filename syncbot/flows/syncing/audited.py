@@ -16,8 +16,7 @@ def audited(repository: Repository, target: Target, prepared: Prepared) -> Prepa
     for leg in prepared.legs:
         result = audit(repository, target.rule, leg)
         decisions += result.decisions
-        # Earlier legs passed when they were built, and a person has gone on from them since.
-        if result.unexplained and prepared.candidate and leg.after == prepared.candidate.head:
+        if result.unexplained and not leg.is_earlier:
             behind = len(prepared.advance.taken) + prepared.advance.remaining
             return Prepared(None, Advance(remaining=behind, blocker=_refusal(target, leg, result.unexplained)))
     return replace(prepared, advance=replace(prepared.advance, decisions=tuple(decisions)))

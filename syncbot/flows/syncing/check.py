@@ -22,11 +22,12 @@ def check_sync(fork: Fork, sync: Sync, source: Source, to: str | None, newest_co
 
     Commands in comments after `newest_comment` are left for a later run.
     """
-    say, prepare_to = fork.context.progress.say, partial(prepare_sync, fork, sync)
+    say, prepare_to = fork.context.progress.say, partial(prepare_sync, fork, sync, source=source)
     say(f"{sync.name}: comparing with {sync.upstream_name}")
-    known = None if to else recall_sync(fork, sync)
-    if known and known.advance.blocker and not known.candidate:
-        return attempt(fork, sync, source, known)
+    # A rule's command that failed is tried again at every run.
+    known = None if to or any(rule.runs_code for rule in sync.rule.resolve) else recall_sync(fork, sync)
+    if known and known.had_source and known.advance.blocker and not known.candidate:
+        return attempt(fork, sync, source, Prepared(None, known.advance))
     prepared = prepare_to(to)
     if to:
         refuse_overshoot(fork.repository, sync, prepared, to)

@@ -61,7 +61,8 @@ def sync_status(fork: Fork, sync: Sync, may_recall: bool = True) -> Report:
     if idle := idle_report(fork, sync):
         return idle
     from syncbot.flows.syncing.prepare import draft_of, prepare_sync, recall_sync
+    from syncbot.sync.prepare import Prepared
 
     known = recall_sync(fork, sync) if may_recall else None
-    report = draft_of(sync, known or prepare_sync(fork, sync))
+    report = draft_of(sync, Prepared(known.candidate, known.advance) if known else prepare_sync(fork, sync))
     return replace(report, problems=tuple(lost_patches(report.advance)))

@@ -1,44 +1,54 @@
-"""Preparing a sync: fetch, and let the strategy make a candidate. It runs no project code."""
+"""Preparing a sync: fetch, let the strategy make a candidate, and audit it."""
 
 import re
 from dataclasses import asdict, replace
+from functools import partial
 
 from syncbot import __version__
 from syncbot.errors import BadInput
 from syncbot.flows.change import Change
+from syncbot.flows.check.gather import Source
 from syncbot.flows.session.policy import Policy
 from syncbot.flows.session.project import Fork
 from syncbot.flows.session.syncs import Sync
 from syncbot.flows.syncing.audited import audited
+from syncbot.flows.syncing.conflict_help import conflict_help
 from syncbot.flows.syncing.position import last_position
 from syncbot.git.repository import Repository
 from syncbot.model.history import CommitId
 from syncbot.model.names import digest
 from syncbot.model.report import Outcome, Report
+from syncbot.model.resolving import RuleAnswer
 from syncbot.store.outlooks import Outlook, read_outlook, write_outlook
 from syncbot.sync.prepare import Prepared, Tips, prepare
 
 
-def prepare_sync(fork: Fork, sync: Sync, to: str | None = None) -> Prepared:
-    """Build the candidate, up to the upstream revision `to`, and audit it."""
+def prepare_sync(
+    fork: Fork, sync: Sync, to: str | None = None, source: Source | None = None, in_one_sitting: bool = False
+) -> Prepared:
+    """Build the candidate, up to the upstream revision `to`, and audit it.
+
+    `source` answers the commands of `resolve` rules. Without one, only their stored answers are used.
+    """
     repository, target, tips = fork.repository, sync.target, fetched_tips(fork, sync)
     goal = _resolve(repository, sync, to) if to else None
-    prepared = prepare(repository, target, tips, goal)
+    answers: dict[str, RuleAnswer] = {}
+    build = partial(prepare, repository, target, tips, goal, conflict_help(fork, source, answers), in_one_sitting)
+    prepared = build()
     if any(patch.fails_the_run for patch in prepared.advance.patches) and target.other_refs:
         # What looks like a lost patch may have come with one of upstream's release branches.
         fork.mirror.fetch(sync.upstream, target.other_refs)
-        prepared = prepare(repository, target, tips, goal)
-    prepared = audited(repository, target, prepared)
-    if not to:
-        outlook = Outlook(_inputs(fork, sync, tips), prepared.candidate, prepared.advance)
+        prepared = build()
+    prepared = audited(repository, target, replace(prepared, answers=answers))
+    if not to and not in_one_sitting:
+        outlook = Outlook(_inputs(fork, sync, tips), prepared.candidate, prepared.advance, had_source=bool(source))
         write_outlook(repository.path, sync.name, outlook)
     return prepared
 
 
-def recall_sync(fork: Fork, sync: Sync) -> Prepared | None:
+def recall_sync(fork: Fork, sync: Sync) -> Outlook | None:
     """What `prepare_sync` last gave for these very inputs. It is fit to report, but not to check or publish."""
-    outlook = read_outlook(fork.repository.path, sync.name, _inputs(fork, sync, fetched_tips(fork, sync)))
-    return Prepared(outlook.candidate, outlook.advance) if outlook else None
+    return read_outlook(fork.repository.path, sync.name, _inputs(fork, sync, fetched_tips(fork, sync)))
 
 
 def fetched_tips(fork: Fork, sync: Sync) -> Tips:
@@ -61,7 +71,7 @@ def fetched_tips(fork: Fork, sync: Sync) -> Tips:
 
 def _inputs(fork: Fork, sync: Sync, tips: Tips) -> str:
     target = asdict(sync.target) | {"rule": sync.rule.model_dump(mode="json")}
-    return digest([__version__, target, asdict(tips), fork.repository.signs_off])
+    return digest([__version__, target, asdict(tips), fork.repository.signs_off, fork.results.state.conflicts])
 
 
 def refuse_overshoot(repository: Repository, sync: Sync, prepared: Prepared, to: str) -> None:

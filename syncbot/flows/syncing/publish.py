@@ -9,6 +9,7 @@ from syncbot.flows.session.project import Fork
 from syncbot.flows.session.syncs import Sync
 from syncbot.flows.syncing.attempt import Attempt
 from syncbot.flows.syncing.blocked_notice import clear_notice, raise_notice
+from syncbot.flows.syncing.conflict_help import store_answers
 from syncbot.flows.syncing.large_files import copy_large_files
 from syncbot.flows.syncing.position import last_position, update_position
 from syncbot.flows.syncing.prepare import draft_of, prepare_sync
@@ -66,6 +67,7 @@ def _store(fork: Fork, sync: Sync, attempt: Attempt) -> None:
         earlier = last_position(fork.results, sync).proposed
         proposed = remembering(fork.repository, earlier, candidate.base, candidate.head, reached)
         update_position(fork.results, sync, proposed=proposed)
+    store_answers(fork.results, attempt.prepared.answers)
     if attempt.pull and attempt.command:
         fork.results.note_pull(attempt.pull.number, command=attempt.command)
     fork.save_results()

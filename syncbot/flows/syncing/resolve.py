@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from syncbot.errors import BadInput, Exit, NeedsPerson, Unavailable
+from syncbot.flows.check.live import Runner
 from syncbot.flows.session.project import Fork
 from syncbot.flows.session.syncs import Sync, find_syncs
 from syncbot.flows.syncing.position import idle_report
@@ -14,7 +15,7 @@ from syncbot.git.checkout import Checkout
 from syncbot.git.remote import Remote
 from syncbot.model.history import CommitId
 from syncbot.model.report import Report
-from syncbot.model.sync import Blocker
+from syncbot.model.sync import Advance, Blocker
 from syncbot.sync.prepare import Prepared
 
 
@@ -28,13 +29,18 @@ class Handover:
     """What to fix. git sets a file aside under another name when a folder takes its place."""
     push: str
     """The command that sends the resolution."""
+    advance: Advance
+    """With the commits and the patches that meet in each file."""
 
 
-def resolve(fork: Fork, name: str | None) -> Handover | None:
-    """Put the blocking conflict in the checkout. None when nothing is blocked."""
+def resolve(fork: Fork, name: str | None, everything: bool = False, to: str | None = None) -> Handover | None:
+    """Put the blocking conflict in the checkout, or all of them up to `to` or upstream's tip.
+
+    None when nothing is blocked.
+    """
     checkout = fork.context.checkout()
     conflict.check_idle(checkout)
-    blocked = _blocked(fork, name)
+    blocked = _blocked(fork, name, to, in_one_sitting=everything or bool(to))
     conflicts = [(sync, prepared) for sync, prepared in blocked if prepared.unresolved]
     if len(conflicts) > 1:
         names = ", ".join(sync.name for sync, _ in conflicts)
@@ -50,10 +56,10 @@ def resolve(fork: Fork, name: str | None) -> Handover | None:
     conflict.put(checkout, fork.repository, unresolved, sync.proposal_branch)
     files = tuple(sorted({stage.path for stage in unresolved.stages})) or blocker.paths
     push = _push_command(fork, checkout, sync, unresolved.head)
-    return Handover(sync.name, sync.proposal_branch, blocker, files, push)
+    return Handover(sync.name, sync.proposal_branch, blocker, files, push, prepared.advance)
 
 
-def _blocked(fork: Fork, name: str | None) -> list[tuple[Sync, Prepared]]:
+def _blocked(fork: Fork, name: str | None, to: str | None, in_one_sitting: bool) -> list[tuple[Sync, Prepared]]:
     found = []
     for sync in find_syncs(fork, [name] if name else []):
         if isinstance(sync, Report):
@@ -61,7 +67,7 @@ def _blocked(fork: Fork, name: str | None) -> list[tuple[Sync, Prepared]]:
             raise (BadInput if problem.exit is Exit.BAD_INPUT else Unavailable)(problem.message, problem.advice)
         if not idle_report(fork, sync):
             fork.context.progress.say(f"{sync.name}: comparing with {sync.upstream_name}")
-            prepared = fork.with_repair(partial(prepare_sync, fork, sync))
+            prepared = fork.with_repair(partial(prepare_sync, fork, sync, to, Runner(), in_one_sitting))
             found += [(sync, prepared)] if prepared.advance.blocker else []
     return found
 

@@ -1,6 +1,7 @@
 """Doing one task, and saying what came of it."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
@@ -8,7 +9,7 @@ from syncbot.formats.results import hooks_to_json, result_to_json
 from syncbot.process.disk import DiskFull
 from syncbot.process.log import Log
 from syncbot.process.tree import adopt_orphans
-from syncbot.runner.task import HookWork, Task, message, read_task
+from syncbot.runner.task import HookWork, RuleWork, Task, message, read_task
 from syncbot.runner.worker.job import run_job
 from syncbot.runner.worker.workspace import Channel, opened
 
@@ -42,5 +43,10 @@ def _do(task: Task, folder: Path, environ: Mapping[str, str], channel: Channel) 
 
         with opened(task, folder, environ, channel, work.pass_env, exact=True) as space:
             return hooks_to_json(check(space, work, task.commit))
+    if isinstance(work, RuleWork):
+        from syncbot.runner.worker.rules import run_rule
+
+        with opened(task, folder, environ, channel, (), exact=True) as space:
+            return asdict(run_rule(space, work))
     with opened(task, folder, environ, channel, work.job.pass_env) as space:
         return result_to_json(run_job(space, work))

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
 from typing import Generic, TypeVar
 
-_WORD = re.compile(rb"[\w\x80-\xff]+")
+_WORD = re.compile(rb"[A-Za-z0-9\x80-\xff][\w\x80-\xff]*")
 _FORMATTING = b" \t\r\n\"',()\\"
 _LEAST_SHARE_OF_WORDS = 0.6
 _MOST_LINES_WITH_A_WORD = 50

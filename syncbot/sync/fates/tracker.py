@@ -219,8 +219,9 @@ class Tracker:
         """End the lines that upstream took, and return the others."""
         upstreams, others = UpstreamsChanges(self._context, self._trails, diff), []
         for (_, path), group in by_patch_and_path(gone).items():
-            # The bot's merges drop a line only for being upstream's, but `merge=union` settles anything.
-            is_sure = transition.by_bot and not self._context.merger.is_union(path)
+            # The bot's merges drop a line only for being upstream's, unless a rule or `merge=union` had a say.
+            is_sure = transition.by_bot and not transition.rules_for(self._trees, path)
+            is_sure = is_sure and not self._context.merger.is_union(path)
             taken = set(group if is_sure else (line for line in upstreams.took(group) if line.essential))
             fate = Fate.UPSTREAMED if transition.takes_upstream else Fate.SUPERSEDED
             self._end([line for line in group if line in taken], fate, transition)

@@ -11,6 +11,7 @@ from syncbot.git.objects import Commit
 from syncbot.git.repository import EMPTY_TREE
 from syncbot.git.trees import Node, Trees, leaf, subtree
 from syncbot.model.history import CommitId, TreeId
+from syncbot.model.sync import Decision
 from syncbot.sync import trailers
 from syncbot.sync.context import SyncContext
 from syncbot.sync.position.history import Event, History, Role
@@ -53,6 +54,13 @@ class Transition:
     """One for each parent that is the fork's own, and at least one."""
     resolvers: Mapping[str, Commit] = field(default_factory=dict)
     """For each file that a merge left with conflict markers, the later commit that resolved them."""
+    settled: tuple[Decision, ...] = ()
+    """The conflicts that the bot settled."""
+
+    def rules_for(self, trees: Trees, path: str) -> set[str]:
+        """The kinds of rule that settled a file. If it has gone, they may have done so under its new name."""
+        is_gone = self.settled and not trees.file(self.diffs[0].after, path)
+        return {each.kind for each in self.settled if is_gone or each.path == path}
 
     @property
     def takes_upstream(self) -> bool:
@@ -67,6 +75,7 @@ class NextSync(NamedTuple):
     """Upstream's."""
     by_bot: bool
     """The bot's merges lose nothing, so a strategy that may drop patches says False."""
+    settled: tuple[Decision, ...]
 
 
 class Transitions:
@@ -82,7 +91,9 @@ class Transitions:
     def next(self, onto: CommitId | None, sync: NextSync) -> Transition:
         since = self._history.position
         until = self._context.upstream.advance(since, sync.commit)
-        return Transition(None, Role.SYNC, sync.by_bot, (self._diff(onto, sync.tree, until, since),))
+        return Transition(
+            None, Role.SYNC, sync.by_bot, (self._diff(onto, sync.tree, until, since),), settled=sync.settled
+        )
 
     def _read(self, events: Sequence[Event]) -> Iterator[Transition]:
         index = 0
@@ -102,7 +113,9 @@ class Transitions:
             else:
                 diffs = [self._diff(first.before, tree, last.until, first.since)]
             self._results[last.commit.id] = tree, last.until
-            yield Transition(last.commit, role, first.commit.by_bot and is_whole, tuple(diffs), resolvers)
+            messages = (event.commit.message for event in events[index : index + length])
+            settled = tuple(decision for message in messages for decision in trailers.settled(message))
+            yield Transition(last.commit, role, first.commit.by_bot and is_whole, tuple(diffs), resolvers, settled)
             index += length
 
     def _row_of_the_bots(self, events: Sequence[Event], start: int) -> tuple[int, bool]:

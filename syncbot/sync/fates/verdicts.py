@@ -22,6 +22,7 @@ from syncbot.sync.position.history import History, Role
 from syncbot.sync.upstream import list_commits
 
 _FEW_LINES = 4
+_RULES_THAT_MAY_DROP = {"upstream", "regenerate"}
 
 
 class Fates:
@@ -148,6 +149,9 @@ class Fates:
         by = next(iter(shown.values())).by
         detail = f"{'partly ' * is_partial}dropped from {some(line.path for line in shown)}"
         detail += f" by {by.id[:8]}" if by else ""
+        rules = [ending.transition.rules_for(self._context.trees, line.path) for line, ending in recent.items()]
+        if rules and all(kinds & _RULES_THAT_MAY_DROP for kinds in rules):
+            return Patch(commit.id, commit.subject, Fate.LOST, f"{detail}, as `resolve` says", acknowledged=True)
         if not recent:
             return Patch(commit.id, commit.subject, Fate.LOST, detail, acknowledged=True, historic=True)
         return self._lost(commit, detail)

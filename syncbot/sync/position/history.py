@@ -188,18 +188,18 @@ class History:
         parent = commit.parent
         position = self._at(parent)
         claim = self._claimed.get(commit.id) or self._resolved(parent)
-        if claim and not self._skips_steps(commit, position):
+        if claim and not self._skips_steps(commit):
             return self._sync(commit, parent, claim)
         if commit.by_bot and position.commit and trailers.values(commit.message, trailers.COPY_OF):
             return Event(commit, Role.SYNC, parent, position.commit, position, position)
         is_fix = commit.by_bot or trailers.values(commit.message, trailers.FIX)
         return Event(commit, Role.FIX if is_fix else Role.PATCH, parent, None, position, position)
 
-    def _skips_steps(self, commit: Commit, position: Position) -> bool:
+    def _skips_steps(self, commit: Commit) -> bool:
         """Whether it is a replayed step that a person cherry-picked, trailer and all, without the steps before it."""
-        context, upstream = self._context, self._context.upstream
+        context, upstream, position = self._context, self._context.upstream, self.position_of(commit.parent)
         step = None if commit.by_bot else upstream.replayed_in(commit)
-        if not step or not position.held or not all(map(upstream.is_current, (*position.held, step))):
+        if not step or not all(each in upstream for each in position.held):
             return False
         earlier = upstream.steps(position, step)[:-1]
         if not earlier or context.base(position, step) == context.theirs(earlier[-1]):

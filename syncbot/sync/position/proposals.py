@@ -1,6 +1,7 @@
 """Knowing a squashed candidate for certain, whatever a person did in it, by remembering what it changed."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from syncbot.git.objects import Commit, Objects
 from syncbot.git.repository import Repository
@@ -42,14 +43,12 @@ def squashed_into(
     return None
 
 
-def landed_by(context: SyncContext, commit: Commit, proposed: Sequence[Proposed]) -> Iterator[Proposed]:
-    """The remembered candidates that the commit is a squash of, or the last commit of a rebase of."""
-    alone = _fingerprint(context.trees, context.tree(commit.parent), commit.tree)
+def landed_by(context: SyncContext, commit: Commit, proposed: Sequence[Proposed]) -> Iterator[tuple[Proposed, TreeId]]:
+    """The remembered candidates that the commit is a squash of, or ends a rebase of, each with the tree before."""
+    fingerprint = cache(lambda before: _fingerprint(context.trees, before, commit.tree))
     for each in proposed:
-        has_base = context.objects.find(each.base)
-        since_base = has_base and _fingerprint(context.trees, context.tree(each.base), commit.tree)
-        if each.fingerprint in (alone, since_base):
-            yield each
+        starts = [commit.parent, each.base] if context.objects.find(each.base) else [commit.parent]
+        yield from ((each, tree) for tree in map(context.tree, starts) if fingerprint(tree) == each.fingerprint)
 
 
 def _fingerprint(trees: Trees, before: TreeId, after: TreeId) -> str:

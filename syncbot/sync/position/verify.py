@@ -4,10 +4,11 @@ The bot's own commits are audited, and a merge of upstream is a person's word. B
 squashed or rebased has only a claim, and believing a wrong one would skip upstream's changes for ever.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from syncbot.git.objects import Commit
+from syncbot.git.trees import Node
 from syncbot.model.history import CommitId, TreeId
 from syncbot.model.sync import Proposed
 from syncbot.sync import trailers
@@ -28,15 +29,16 @@ def missing_steps(
     context: SyncContext, history: History, tip: CommitId, proposed: Sequence[Proposed]
 ) -> MissingSteps | None:
     """Upstream's steps that the fork passes for holding, and of which `tip` has nothing."""
-    events = _unproven(context, history)
+    events = _unproven(context, history, proposed)
     if not events or history.position.vacant:
         return None
-    missing = _absent(context, events, context.tree(tip))
-    since_then = history.commits[history.commits.index(events[0].commit) :] if missing else []
-    for commit in since_then:
+    since_then = history.commits[history.commits.index(events[0].commit) :]
+    undone = _undone(context, events, since_then)
+    missing = _absent(context, events, context.tree(tip), undone)
+    for commit in since_then if missing else ():
         # What a candidate lacked when it was tested and reviewed, a person left out on the sync branch.
-        for candidate in proposals.landed_by(context, commit, proposed):
-            for step in _absent(context, events, commit.tree):
+        for candidate, _ in proposals.landed_by(context, commit, proposed):
+            for step in _absent(context, events, commit.tree, undone):
                 if context.upstream.holds(Position((candidate.reached,)), step):
                     missing.pop(step, None)
     steps = tuple(step for step in missing if not history.is_dropped(step))
@@ -45,21 +47,44 @@ def missing_steps(
     return MissingSteps(events[-1].commit.id, steps, tuple(sorted({path for step in steps for path in missing[step]})))
 
 
-def _unproven(context: SyncContext, history: History) -> list[Event]:
+def _unproven(context: SyncContext, history: History, proposed: Sequence[Proposed]) -> list[Event]:
     """The syncs with only a claim that syncbot has not built on yet, oldest first."""
     found: list[Event] = []
     for event in reversed(history.events):
         commit = event.commit
         if event.role is not Role.SYNC or event.since.held == event.until.held:
             continue
-        is_known = bool(event.since.held) and all(map(context.upstream.is_current, event.since.held + event.until.held))
+        is_known = bool(event.since.held) and all(
+            each in context.upstream for each in event.since.held + event.until.held
+        )
         is_proven = commit.by_bot or len(commit.parents) > 1 or history.is_resolution(commit)
-        if is_proven or not is_known or history.is_dropped(commit.id):
+        if (
+            is_proven
+            or not is_known
+            or history.is_dropped(commit.id)
+            or _was_reviewed(context, history, commit, proposed)
+        ):
             break
         found.insert(0, event)
         if _is_whole_candidate(context, commit):
             break
     return found
+
+
+def _was_reviewed(context: SyncContext, history: History, commit: Commit, proposed: Sequence[Proposed]) -> bool:
+    """Whether a merge button made it of a remembered candidate. If all of it was undone, it may have been a pick."""
+    for candidate, before in proposals.landed_by(context, commit, proposed):
+        if history.position_of(commit.id).commit == candidate.reached:
+            earlier = {(path, old) for path, old, _ in context.trees.diff(before, commit.tree)}
+            later = history.commits[history.commits.index(commit) + 1 :]
+            return len(_put_back(context, earlier, later)) < len(earlier)
+    return False
+
+
+def _put_back(context: SyncContext, earlier: set[tuple[str, Node | None]], commits: Iterable[Commit]) -> set[str]:
+    """The paths that one of these commits gives one of their earlier versions."""
+    changes = (change for commit in commits for change in context.trees.diff(context.tree(commit.parent), commit.tree))
+    return {path for path, _, new in changes if (path, new) in earlier}
 
 
 def _is_whole_candidate(context: SyncContext, commit: Commit) -> bool:
@@ -68,15 +93,21 @@ def _is_whole_candidate(context: SyncContext, commit: Commit) -> bool:
     return named and not context.upstream.replayed_in(commit)
 
 
-def _absent(context: SyncContext, events: Sequence[Event], tree: TreeId) -> dict[CommitId, list[str]]:
+def _undone(context: SyncContext, events: Sequence[Event], since_then: Sequence[Commit]) -> set[str]:
+    """The files that a later commit put back as they were before one of these syncs."""
+    earlier = {
+        (path, old)
+        for event in events
+        for path, old, _ in context.trees.diff(context.tree(event.before), event.commit.tree)
+    }
+    syncs = {event.commit.id for event in events}
+    return _put_back(context, earlier, (commit for commit in since_then if commit.id not in syncs))
+
+
+def _absent(context: SyncContext, events: Sequence[Event], tree: TreeId, undone: set[str]) -> dict[CommitId, list[str]]:
     """The steps of these syncs that a tree has nothing of, with their paths."""
     since, until, trees = events[0].since, events[-1].until.held[0], context.trees
     ours = context.view.without_kept(tree)
-    undone = set()
-    for event in events:
-        for path, old, _ in trees.diff(context.tree(event.before), event.commit.tree):
-            if trees.file(ours, path) == old:
-                undone.add(path)
     lacking, conflicting = _merged_again(context, since, ours, until)
     suspects = lacking | (conflicting & undone)
     if not suspects:

@@ -1,5 +1,6 @@
 """One merge commit, however many steps it took to get there."""
 
+from syncbot.sync import trailers
 from syncbot.sync.fork_state import Built, ForkState
 from syncbot.sync.walk.route import Route
 
@@ -15,4 +16,5 @@ def along(state: ForkState, route: Route) -> Built:
     commit, tree = route.stops[-1].commit, state.whole(route.stops[-1].tree)
     if tree == context.tree(commit) and onto in context.upstream.ancestors([commit]):
         return Built(commit, route)
-    return Built(context.objects.write_commit(tree, [onto, commit], state.message("Merge", commit)), route)
+    message = state.message("Merge", commit, *trailers.settling(route.settled))
+    return Built(context.objects.write_commit(tree, [onto, commit], message), route)

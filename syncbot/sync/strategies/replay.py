@@ -20,7 +20,8 @@ def build(state: ForkState) -> Built:
         steps = steps_in[stop.commit]
         original = context.objects.commit(stop.commit)
         claim = state.trailers(stop.commit, is_first=head == state.onto)
-        message = trailers.append(original.message, [*_co_authors(context, original, steps), *claim])
+        ending = [*_co_authors(context, original, steps), *trailers.settling(stop.settled), *claim]
+        message = trailers.append(original.message, ending)
         head = context.objects.write_commit(state.whole(stop.tree), [head] if head else [], message, original)
         if len(steps) > 1:
             first, last = context.describe(steps[0]), context.describe(steps[-1])

@@ -1,5 +1,6 @@
 """One ordinary commit with all of upstream's changes. Its trailer keeps the position."""
 
+from syncbot.sync import trailers
 from syncbot.sync.fork_state import Built, ForkState
 
 
@@ -8,4 +9,5 @@ def build(state: ForkState) -> Built:
     if not state.news(route) or not onto:
         return Built(onto, route)
     commit, tree = route.stops[-1].commit, state.whole(route.stops[-1].tree)
-    return Built(state.context.objects.write_commit(tree, [onto], state.message("Take", commit)), route)
+    message = state.message("Take", commit, *trailers.settling(route.settled))
+    return Built(state.context.objects.write_commit(tree, [onto], message), route)

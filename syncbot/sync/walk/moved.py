@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from syncbot.git.hunks import common_ends
 from syncbot.git.merge import Sides
 from syncbot.git.trees import Node, PathChange
 from syncbot.model.history import TreeId
@@ -93,9 +94,26 @@ class _Search:
         )
         to_beat = max([_LEAST_EVIDENCE - 1, *(len(_evidence(hunk, each)) for each in lookalikes)])
         match [place for place in places if len(_evidence(hunk, place)) > to_beat]:
-            case [place] if place.path != hunk.path and _is_same_code(hunk, place) and self._has_left(hunk, place):
+            case [place] if place.path != hunk.path and self._is_same_code(hunk, place) and self._has_left(hunk, place):
                 return place
         return None
+
+    def _is_same_code(self, hunk: ForkHunk, place: _Place) -> bool:
+        if not _is_anchored(hunk, place):
+            return False
+        depth = next((_indentation(line) for line in (*hunk.removed, *hunk.added) if not is_blank(line)), 0)
+        if headings := _headings(hunk.file[: hunk.start], depth):
+            is_long = len(_evidence(hunk, place)) >= _EVIDENCE_FOR_A_NEW_NAME
+            return is_long or headings == _headings(place.file[: place.start], depth)
+        # Outside any block stand the lines that unrelated files share: a licence, imports, settings.
+        opens_a_block = bool(hunk.removed) and not is_blank(place.below[0]) and _indentation(place.below[0]) > depth
+        return opens_a_block or self._took_most_along(hunk.path, place.path)
+
+    def _took_most_along(self, source: str, destination: str) -> bool:
+        """Whether most of the lines that left one file arrived in the other."""
+        left, arrived = (self._context.lines.change(*self._changes[path][1:]) for path in (source, destination))
+        gone = [line for line, count in left.items() if count < 0 and _HAS_A_WORD.search(line)]
+        return 2 * sum(arrived.get(line, 0) > 0 for line in gone) > len(gone)
 
     def _has_left(self, hunk: ForkHunk, place: _Place) -> bool:
         """A shim may keep a signature. If more stays, upstream made a copy and edited the original."""
@@ -151,15 +169,6 @@ def _evidence(hunk: ForkHunk, place: _Place) -> set[bytes]:
     return set(filter(_HAS_A_WORD.search, (*place.above, *hunk.removed, *place.below)))
 
 
-def _is_same_code(hunk: ForkHunk, place: _Place) -> bool:
-    if not _is_anchored(hunk, place):
-        return False
-    if len(_evidence(hunk, place)) >= _EVIDENCE_FOR_A_NEW_NAME:
-        return True
-    depth = next((_indentation(line) for line in (*hunk.removed, *hunk.added) if not is_blank(line)), 0)
-    return _headings(hunk.file[: hunk.start], depth) == _headings(place.file[: place.start], depth)
-
-
 def _is_anchored(hunk: ForkHunk, place: _Place) -> bool:
     """New lines that blank ones part from the rest belong to no code, unless what is on both sides came along."""
     if hunk.removed:
@@ -208,5 +217,4 @@ def _patched(context: SyncContext, tree: TreeId, placed: Sequence[tuple[str, int
 
 
 def _common_start(one: Lines, other: Lines) -> Lines:
-    shorter = min(len(one), len(other))
-    return one[: next((index for index in range(shorter) if one[index] != other[index]), shorter)]
+    return one[: common_ends(one, other)[0]]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from syncbot.git.merge import Merged, Sides
 from syncbot.model.history import CommitId, TreeId
+from syncbot.model.sync import Decision
+from syncbot.sync.conflicts.settle import Settlement
 from syncbot.sync.context import SyncContext
 from syncbot.sync.upstream import Position
 from syncbot.sync.walk import moved
@@ -22,6 +24,8 @@ class Stop:
 
     commit: CommitId
     tree: TreeId
+    settled: tuple[Decision, ...] = ()
+    """If this step conflicted, how each file was settled."""
 
 
 @dataclass(frozen=True)
@@ -29,12 +33,18 @@ class Conflict:
     commit: CommitId
     """What cannot be merged."""
     merged: Merged
+    settlements: tuple[Settlement, ...] = ()
+    """What the rules made of this merge, and of one that goes all the way."""
 
 
 @dataclass(frozen=True)
 class Route:
     stops: tuple[Stop, ...] = ()
     conflict: Conflict | None = None
+
+    @property
+    def settled(self) -> tuple[Decision, ...]:
+        return tuple(decision for stop in self.stops for decision in stop.settled)
 
 
 def leap(

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from syncbot.git import markers
 from syncbot.git.conflict import Unresolved
-from syncbot.git.markers import MARKER_SIZE
 from syncbot.git.merge import Merged
 from syncbot.git.repository import encode
 from syncbot.git.trees import Node
@@ -14,19 +14,21 @@ from syncbot.sync.context import SyncContext
 from syncbot.sync.fork_state import ForkState
 from syncbot.sync.walk.route import Conflict
 
-_MARKER = re.compile(rb"^([<|=>])\1{%d}( [0-9a-f]{7,40})?" % (MARKER_SIZE - 1), re.MULTILINE)
+_MARKER = re.compile(rb"^([<|=>])\1{%d}( [0-9a-f]{7,40})?" % (markers.MARKER_SIZE - 1), re.MULTILINE)
 
 
-def with_upstream(state: ForkState, head: CommitId, conflict: Conflict) -> Unresolved:
+def with_upstream(state: ForkState, head: CommitId, conflict: Conflict, is_one_step: bool) -> Unresolved:
+    """Several steps at once have their conflicts in the `zdiff3` style, which keeps long ones short."""
     context, commit = state.context, conflict.commit
-    tree = state.whole(_relabelled(context, conflict.merged, (context.target.branch, f"upstream {commit[:8]}")))
+    labels = context.target.branch, f"upstream {commit[:8]}"
+    tree = state.whole(_relabelled(context, conflict.merged, labels, narrows=not is_one_step))
     claim, original = trailers.claim(context.target.name, commit), context.objects.commit(commit)
     message, merge_head = trailers.append(f"Merge upstream {commit[:8]}", claim), commit
     if context.target.strategy.is_linear:
         # git drops a parent that another one descends from, so merging a child of HEAD gives an ordinary commit.
         marker = trailers.append(f"Begin taking upstream {commit[:8]} by hand", [(trailers.RESOLVES, commit)])
         merge_head = context.objects.write_commit(context.tree(head), [head], marker, original)
-        message = trailers.append(original.message, claim)
+        message = trailers.append(original.message if is_one_step else f"Take upstream up to {commit[:8]}", claim)
     return Unresolved.bundle(context.trees, head, merge_head, tree, conflict.merged.stages, message)
 
 
@@ -36,7 +38,7 @@ def with_fork(context: SyncContext, person: CommitId, fork: CommitId, merged: Me
     return Unresolved.bundle(context.trees, person, fork, tree, merged.stages, f"Merge {branch} into {proposal}\n")
 
 
-def _relabelled(context: SyncContext, merged: Merged, names: Sequence[str]) -> TreeId:
+def _relabelled(context: SyncContext, merged: Merged, names: Sequence[str], narrows: bool = False) -> TreeId:
     """With git's usual markers, and names in place of the ids of commits that were made only to hold the sides."""
     ours, theirs = map(encode, names)
     usual = {b"<": b"<<<<<<< " + ours, b"|": b"||||||| base", b"=": b"=======", b">": b">>>>>>> " + theirs}
@@ -44,6 +46,8 @@ def _relabelled(context: SyncContext, merged: Merged, names: Sequence[str]) -> T
     for path in merged.unmerged:
         node = context.trees.file(merged.tree, path)
         if node and (text := context.trees.text(node)):
+            if narrows and (sections := merged.sections(context.trees, path)):
+                text = markers.written(markers.narrowed(sections))
             text = _MARKER.sub(lambda marker: usual[marker[1]], text)
             files[path] = Node(node.mode, context.objects.write("blob", text))
     return context.trees.edit(merged.tree, files)

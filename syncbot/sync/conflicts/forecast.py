@@ -1,0 +1,48 @@
+"""Every conflict between the fork and upstream's tip, with who meets whom in it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+from syncbot.git.repository import decode
+from syncbot.model.history import CommitId
+from syncbot.model.sync import ConflictAhead
+from syncbot.sync.conflicts.settle import Settlement
+from syncbot.sync.context import SyncContext
+from syncbot.sync.fates.verdicts import Fates
+
+_COMMITS_NAMED = 10
+
+
+def forecast(
+    context: SyncContext, fates: Fates, settlements: Sequence[Settlement], steps: Sequence[CommitId]
+) -> tuple[ConflictAhead, ...]:
+    """For merges that take some of these steps. Where two have the same file, the first counts."""
+    files = {file.path: (file, each) for each in reversed(settlements) for file in each.files}
+    if not files:
+        return ()
+    touching = _steps_by_path(context, files, steps)
+    hit = {id(each): fates.hit_by(each.plain) for each in settlements}
+    found = []
+    for path, (file, settlement) in sorted(files.items()):
+        commits = tuple(context.objects.commit(commit).summary for commit in touching[path][:_COMMITS_NAMED])
+        patches = fates.in_order([hit[id(settlement)].get(path, set())])
+        settled_by = tuple(file.kinds) if file.is_settled else ()
+        will_try = "" if file.is_settled else file.will_try
+        found.append(ConflictAhead(path, commits, len(touching[path]), patches, settled_by, will_try))
+    return tuple(found)
+
+
+def _steps_by_path(
+    context: SyncContext, paths: Collection[str], steps: Sequence[CommitId]
+) -> Mapping[str, list[CommitId]]:
+    wanted = {context.view.upstreams_path(path): path for path in paths}
+    log = ("log", "--first-parent", "--reverse", "--root", "-m", "--raw", "--no-renames", "-z", "--format=%H")
+    since = context.objects.commit(steps[0]).parents[:1]
+    fields = iter(decode(context.objects.repository.git(*log, steps[-1], "--not", *since)).split("\0"))
+    found, step = defaultdict(list), steps[0]
+    for field in fields:
+        if not field.lstrip().startswith(":"):
+            step = CommitId(field.strip())
+        elif (path := next(fields)) in wanted:
+            found[wanted[path]].append(step)
+    return found

@@ -1,0 +1,142 @@
+"""Settling the files of one merge that conflict: from memory first, and then by the sync's `resolve` rules."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from syncbot.config.syncs import ResolveRule
+from syncbot.git import markers
+from syncbot.git.merge import Merged, Sides
+from syncbot.git.trees import Node
+from syncbot.model.history import CommitId, TreeId
+from syncbot.model.sync import Decision
+from syncbot.sync.conflicts import text_rules
+from syncbot.sync.conflicts.command_rules import Ask, CommandRules
+from syncbot.sync.conflicts.file import ConflictedFile, conflict_key
+from syncbot.sync.context import SyncContext
+from syncbot.sync.view import Patterns
+
+_patterns = cache(Patterns)
+_STAGE_OF = {"fork": 1, "upstream": 2}
+
+
+@dataclass(frozen=True)
+class ConflictHelp:
+    """What lies outside the repository. By default nothing is remembered, and no command is run."""
+
+    ask: Ask = lambda request: None
+    recall: Callable[[str], bytes | None] = lambda key: None
+    remember: Callable[[str, bytes], None] | None = None
+    """Without it, nothing is learnt from people's merges."""
+    ask_stored: Ask = lambda request: None
+    """For looking ahead, which is not worth running a command for."""
+
+    @property
+    def looking_ahead(self) -> "ConflictHelp":
+        return replace(self, ask=self.ask_stored)
+
+
+@dataclass(frozen=True)
+class Settlement:
+    plain: Merged
+    """git's own."""
+    merged: Merged
+    """With only the conflicts that are left."""
+    files: Sequence[ConflictedFile]
+    """All that git left."""
+    decisions: tuple[Decision, ...]
+
+
+def settle(context: SyncContext, outside: ConflictHelp, sides: Sides, step: CommitId) -> Settlement:
+    merged = context.merger.merge(sides)
+    files = [
+        ConflictedFile(path, stages, merged.sections(context.trees, path)) for path, stages in merged.unmerged.items()
+    ]
+    for file in files:
+        _recall(file, outside.recall)
+    commands = CommandRules(context, outside.ask)
+    # A file can be regenerated only from a tree in which nothing else conflicts.
+    for rule in sorted(context.target.rule.resolve, key=lambda rule: rule.kind == "regenerate"):
+        chosen = [file for file in files if not file.is_settled and _is_for(context, rule, file)]
+        if not rule.runs_code:
+            for file in chosen:
+                _apply(context, rule.kind, file)
+        elif chosen := [file for file in chosen if _may_be_rewritten(file)]:
+            tree = context.with_kept(_tree(context, merged, files))
+            if rule.kind == "format":
+                commands.format(rule, chosen, step)
+            elif rule.kind == "driver":
+                commands.driver(rule, chosen, tree)
+            elif all(file.is_settled or _regenerator(context, file) for file in files):
+                commands.regenerate(rule, chosen, tree)
+            else:
+                for file in chosen:
+                    file.failures.append("`regenerate` waits until no other file conflicts")
+    settled = {file.path for file in files if file.is_settled}
+    decisions = tuple(Decision(kind, file.path, step) for file in files if file.is_settled for kind in file.kinds)
+    return Settlement(merged, _left_over(context, sides, merged, files, settled), files, decisions)
+
+
+def _recall(file: ConflictedFile, recall: Callable[[str], bytes | None]) -> None:
+    """All of a file's conflicts or none, since one resolution may depend on another."""
+    known = {conflict: recall(conflict_key(file.path, conflict)) for conflict in file.conflicts}
+    if None not in known.values():
+        file.settle_each("remembered", known.get)
+
+
+def _is_for(context: SyncContext, rule: ResolveRule, file: ConflictedFile) -> bool:
+    """A file goes to its first `regenerate` rule in that rule's turn, though the command runs last."""
+    regenerator = _regenerator(context, file)
+    rules = context.target.rule.resolve
+    is_taken = regenerator is not None and rules.index(regenerator) < rules.index(rule)
+    return _matches(rule, file) and not is_taken
+
+
+def _regenerator(context: SyncContext, file: ConflictedFile) -> ResolveRule | None:
+    rules = (rule for rule in context.target.rule.resolve if rule.kind == "regenerate" and _matches(rule, file))
+    return next(rules, None) if _may_be_rewritten(file) else None
+
+
+def _matches(rule: ResolveRule, file: ConflictedFile) -> bool:
+    return not rule.paths or _patterns(rule.paths).match(file.path, next(filter(None, file.stages)))
+
+
+def _may_be_rewritten(file: ConflictedFile) -> bool:
+    """What a command gives is pushed with the write token, so it is bounded as a hook's fix is."""
+    return file.sections is not None and not file.path.lower().startswith(".github/")
+
+
+def _apply(context: SyncContext, kind: str, file: ConflictedFile) -> None:
+    if kind == "adjacent":
+        file.settle_each(kind, partial(text_rules.adjacent, context.differ))
+    elif kind == "union":
+        file.settle_each(kind, text_rules.union)
+    elif file.sections is not None:
+        file.settle_each(kind, lambda conflict: conflict[_STAGE_OF[kind]])
+    elif sum(map(bool, file.stages)) > 1 and not Merged.is_set_aside(file.path):
+        # A binary file, a submodule, or one that a side deleted. A lone stage is a quarrel over where a file belongs.
+        file.chosen = _STAGE_OF[kind]
+        file.kinds.append(kind)
+
+
+def _tree(context: SyncContext, merged: Merged, files: Sequence[ConflictedFile]) -> TreeId:
+    edits: dict[str, Node | None] = {}
+    for file in files:
+        if file.chosen is not None:
+            edits[file.path] = file.stages[file.chosen]
+        elif file.kinds and file.sections is not None and (node := context.trees.file(merged.tree, file.path)):
+            edits[file.path] = Node(node.mode, context.objects.write("blob", markers.written(file.sections)))
+    return context.trees.edit(merged.tree, edits)
+
+
+def _left_over(
+    context: SyncContext, sides: Sides, merged: Merged, files: Sequence[ConflictedFile], settled: set[str]
+) -> Merged:
+    if not any(file.kinds for file in files):
+        return merged
+    stages = tuple(stage for stage in merged.stages if stage.path not in settled)
+    # git also names the old path of a renamed file, which needs no settling.
+    named = tuple(path for path in merged.named if path not in settled and not context.trees.file(sides.base, path))
+    return replace(
+        merged, tree=_tree(context, merged, files), clean=not stages and not named, stages=stages, named=named
+    )
