@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from syncbot.model.names import some
 from syncbot.model.sync import Advance, ConflictAhead, Decision, Fate, Patch
@@ -20,6 +21,7 @@ _TONES: dict[Fate, Tone] = {
 _PATCHES_UNFOLDED = 20
 _CONFLICTS_UNFOLDED = 10
 _CAUSES_SHOWN = 5
+_SUBJECT_WIDTH = 50
 _DECISIONS = {
     "moved": "The fork's change followed its code here",
     "stepwise": "One merge conflicts, and merging step by step does not",
@@ -88,12 +90,17 @@ def patch_parts(advance: Advance) -> list[Part]:
     if len(patches) <= _PATCHES_UNFOLDED:
         return [_patch_part("The fork's patches", patches, importance=70)]
     urgent = [patch for patch in patches if _needs_a_person(patch)]
-    others = [patch for patch in patches if not _needs_a_person(patch)]
+    others = [replace(patch, subject=_short(patch.subject)) for patch in patches if not _needs_a_person(patch)]
     parts = [_patch_part("Patches that need a person", urgent, importance=80)] if urgent else []
     if others:
         title = "The fork's other patches" if urgent else "The fork's patches"
         parts.append(_patch_part(title, others, importance=40, folded=True))
     return parts
+
+
+def _short(subject: str) -> str:
+    """One long subject would make every row of the table wrap."""
+    return subject if len(subject) <= _SUBJECT_WIDTH else f"{subject[: _SUBJECT_WIDTH - 3]}..."
 
 
 def _needs_a_person(patch: Patch) -> bool:

@@ -35,7 +35,7 @@ def prepare_sync(
     answers: dict[str, RuleAnswer] = {}
     build = partial(prepare, repository, target, tips, goal, conflict_help(fork, source, answers), in_one_sitting)
     prepared = build()
-    if any(patch.fails_the_run for patch in prepared.advance.patches) and target.other_refs:
+    if target.other_refs and _has_lost_a_merged_commit(repository, tips, prepared):
         # What looks like a lost patch may have come with one of upstream's release branches.
         fork.mirror.fetch(sync.upstream, target.other_refs)
         prepared = build()
@@ -44,6 +44,14 @@ def prepare_sync(
         outlook = Outlook(_inputs(fork, sync, tips), prepared.candidate, prepared.advance, had_source=bool(source))
         write_outlook(repository.path, sync.name, outlook)
     return prepared
+
+
+def _has_lost_a_merged_commit(repository: Repository, tips: Tips, prepared: Prepared) -> bool:
+    lost = {patch.commit for patch in prepared.advance.patches if patch.fails_the_run}
+    if not lost:
+        return False
+    own_line = repository.text("rev-list", "--first-parent", *filter(None, [tips.fork, tips.pending]))
+    return not lost.issubset(own_line.split())
 
 
 def recall_sync(fork: Fork, sync: Sync) -> Outlook | None:
@@ -70,7 +78,8 @@ def fetched_tips(fork: Fork, sync: Sync) -> Tips:
 
 
 def _inputs(fork: Fork, sync: Sync, tips: Tips) -> str:
-    target = asdict(sync.target) | {"rule": sync.rule.model_dump(mode="json")}
+    # Upstream's other branches move all day, and bear only on a remark about a patch.
+    target = asdict(replace(sync.target, other_refs={})) | {"rule": sync.rule.model_dump(mode="json")}
     return digest([__version__, target, asdict(tips), fork.repository.signs_off, fork.results.state.conflicts])
 
 
