@@ -21,6 +21,8 @@ Watch the size of the gradiants when a run diverges.
 _TYPO_FIXED = _TIPS.replace("gradiants", "gradients")
 _WITH_OUR_TIP = "Start with a small model, and make it overfit one batch.\n\nOn our cluster, ask for one GPU at first."
 
+_CHANGELOG = "# Changelog\n\n- Graphs and transforms.\n"
+
 _TIDY = '''\
 """Strip white space from the ends of lines."""
 
@@ -123,6 +125,7 @@ repos:
     return [
         ("Add pre-commit hooks", {".pre-commit-config.yaml": hooks, "tools/tidy.py": _TIDY, "tools/parse.py": _PARSE}),
         ("Add training tips", {"TIPS.md": _TIPS}),
+        ("Start a changelog", {"CHANGELOG.md": _CHANGELOG}),
     ]
 
 
@@ -134,6 +137,8 @@ def patches(python: str, upstream: str) -> list[Step]:
 syncs:
   - upstream: {json.dumps(upstream, ensure_ascii=False)}
     land: when-green
+    resolve:
+      - {{paths: [CHANGELOG.md], with: union}}
 
 jobs:
   unit:
@@ -148,9 +153,14 @@ coverage:
   ignore: [tests/**]
 """
     first_tip = _WITH_OUR_TIP.partition("\n")[0]
+    sizes: dict[str, str | None] = {
+        "jaxweave/sizes.py": _SIZES,
+        "tests/extras/test_sizes.py": _SIZES_TEST,
+        "CHANGELOG.md": _CHANGELOG + "- Counting a model's parameters.\n",
+    }
     return [
         ("Set up syncbot", {".github/syncbot.yml": config}),
-        ("Count a model's parameters", {"jaxweave/sizes.py": _SIZES, "tests/extras/test_sizes.py": _SIZES_TEST}),
+        ("Count a model's parameters", sizes),
         ("Fix a typo in the tips", {"TIPS.md": _TYPO_FIXED}),
         ("Add a tip for our cluster", {"TIPS.md": _TYPO_FIXED.replace(first_tip, _WITH_OUR_TIP)}),
     ]
@@ -160,7 +170,14 @@ UPSTREAM_NEWS: list[Step] = [
     ("Correct the spelling of gradients", {"TIPS.md": _TYPO_FIXED}),
     ("Move the tips into docs/", {"TIPS.md": None, "docs/tips.md": _TYPO_FIXED}),
     ("Pin the tools that build the docs", {"docs/requirements.txt": "mkdocs==1.6.1\n"}),
-    ("Add gradient clipping", {"jaxweave/clipping.py": _CLIPPING, "tests/extras/test_clipping.py": _CLIPPING_TEST}),
+    (
+        "Add gradient clipping",
+        {
+            "jaxweave/clipping.py": _CLIPPING,
+            "tests/extras/test_clipping.py": _CLIPPING_TEST,
+            "CHANGELOG.md": _CHANGELOG + "- Gradient clipping.\n",
+        },
+    ),
 ]
 
 

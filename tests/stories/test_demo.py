@@ -15,7 +15,10 @@ def test_the_demo_runs_the_real_pipeline(bot, tmp_path):
     assert [(finding["kind"], finding["path"]) for finding in sync["findings"]] == [
         ("dependency", "docs/requirements.txt")
     ]
-    assert "one GPU at first" in Repo(tmp_path / "a demo/fork.git").read("docs/tips.md")
+    fork = Repo(tmp_path / "a demo/fork.git")
+    assert "one GPU at first" in fork.read("docs/tips.md")
+    assert ("union", "CHANGELOG.md") in [(each["kind"], each["path"]) for each in sync["decisions"]]
+    assert fork.read("CHANGELOG.md").endswith("- Counting a model's parameters.\n- Gradient clipping.\n")
 
 
 def test_the_demo_overwrites_nothing(bot, tmp_path):
