@@ -9,11 +9,14 @@ from syncbot.errors import BadInput, Exit, SyncbotError
 from syncbot.flows.session.context import Context
 from syncbot.flows.session.project import Fork, open_fork
 from syncbot.flows.session.syncs import Sync, find_syncs
+from syncbot.flows.syncing.prepare import fetched_tips
 from syncbot.git.checkout import Checkout
 from syncbot.git.remote import push_refusal
 from syncbot.hosts.github.forge import GitHub
 from syncbot.onboarding.diagnosis import Diagnosis, fine, of_error, problem, warning
 from syncbot.onboarding.doctor_github import examine_github
+from syncbot.onboarding.rule_proposals import propose_rules
+from syncbot.onboarding.starter import resolve_section
 from syncbot.onboarding.workflows import FOLDER
 from syncbot.process.run import run
 from syncbot.render.blocks import count
@@ -52,6 +55,7 @@ def examine(context: Context) -> Iterator[Diagnosis]:
         yield _push(fork)
         if isinstance(fork.host.forge, GitHub):
             yield from examine_github(fork.host.forge, syncs, fork.policy.jobs, in_actions, context.environ)
+        yield from _rules(fork, syncs)
     except SyncbotError as error:
         yield of_error("fork", error)
 
@@ -102,6 +106,21 @@ def _push(fork: Fork) -> Diagnosis:
         return fine("push", "The fork takes pushes with these credentials.")
     advice = fork.host.advice(refusal) or "Give this user write access to the fork."
     return problem("push", f"The fork takes no push: {refusal}", advice)
+
+
+def _rules(fork: Fork, syncs: Sequence[Sync]) -> Iterator[Diagnosis]:
+    """A pattern in `ref` makes many syncs of one entry in the config. Only the first of them is looked at."""
+    seen = []
+    for sync in syncs:
+        tip = fork.listing.branch(sync.target.branch)
+        if not tip or sync.rule in seen or sync.target.strategy.follows_upstream:
+            continue
+        seen.append(sync.rule)
+        fork.context.progress.say(f"{sync.name}: reading the past merges of {sync.upstream_name}")
+        fetched_tips(fork, sync)
+        if proposals := propose_rules(fork.repository, sync.rule, tip, sync.target.upstream_tip):
+            message = f"Rules could settle some of {sync.name}'s conflicts. Read these, and add any to its sync:"
+            yield Diagnosis("conflicts", "ok", message, resolve_section(proposals))
 
 
 def _gpus(fork: Fork, in_actions: bool) -> Iterator[Diagnosis]:

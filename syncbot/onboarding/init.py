@@ -15,11 +15,13 @@ from syncbot.flows.session.context import Context
 from syncbot.flows.session.pull_app import surroundings
 from syncbot.git.checkout import Checkout
 from syncbot.git.remote import list_refs
-from syncbot.git.repository import Repository, encode
+from syncbot.git.repository import Damaged, Repository, encode
 from syncbot.hosts.github.server import Server
 from syncbot.hosts.host import Host
 from syncbot.hosts.locate import open_host, open_remote
+from syncbot.model.history import CommitId
 from syncbot.onboarding.action_source import action_source
+from syncbot.onboarding.rule_proposals import ProposedRule, propose_rules
 from syncbot.onboarding.starter import carried_over, new_sync, starter_config
 from syncbot.onboarding.survey import suggest_job
 from syncbot.onboarding.workflows import FOLDER, workflows
@@ -69,7 +71,34 @@ def _syncs(context: Context, checkout: Checkout, given: str | None) -> tuple[str
     if given is None and (checkout.root / PULL_PATH).is_file() and (rules := _pull_rules(context, checkout)):
         return carried_over(rules), True
     address = given if given is not None else _find_upstream(context, checkout)
-    return new_sync(None if address is None else _portable(context, address)), address is not None
+    if address is None:
+        return new_sync(None, ()), False
+    return new_sync(_portable(context, address), _proposals(context, checkout, address)), True
+
+
+def _proposals(context: Context, checkout: Checkout, upstream: str) -> list[ProposedRule]:
+    """From what the checkout has. Nothing is fetched, so past merges count only if it has a remote for upstream."""
+    head = checkout.ask("rev-parse", "--quiet", "--verify", "HEAD")
+    if not head:
+        return []
+    tip = _fetched_tip(context, checkout, upstream)
+    with context.cache.scratch() as scratch:
+        try:
+            return propose_rules(checkout.lend(scratch), SyncRule(), CommitId(head), tip)
+        except Damaged:
+            context.progress.warn("This clone lacks objects, so no `resolve` rules were proposed. `doctor` will.")
+            return []
+
+
+def _fetched_tip(context: Context, checkout: Checkout, upstream: str) -> CommitId | None:
+    wanted = _portable(context, upstream).removesuffix(".git")
+    for remote in (checkout.ask("remote") or "").split():
+        url = checkout.remote_url(remote)
+        if url and _portable(context, url).removesuffix(".git") == wanted:
+            for branch in ("HEAD", "main", "master", _default_branch(checkout)):
+                if tip := checkout.ask("rev-parse", "--quiet", "--verify", f"refs/remotes/{remote}/{branch}"):
+                    return CommitId(tip)
+    return None
 
 
 def _find_upstream(context: Context, checkout: Checkout) -> str | None:

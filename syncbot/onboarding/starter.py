@@ -10,6 +10,7 @@ import yaml
 
 from syncbot.config.hooks import HOOKS_PATH
 from syncbot.config.syncs import SyncRule
+from syncbot.onboarding.rule_proposals import ProposedRule
 from syncbot.onboarding.survey import SuggestedJob
 
 _KEEP_REASON = """\
@@ -29,7 +30,7 @@ def starter_config(syncs: str, job: SuggestedJob | None, has_hooks: bool, schema
     return "\n\n".join([header, syncs, *[hooks] * has_hooks, _jobs(job)]) + "\n"
 
 
-def new_sync(upstream: str | None) -> str:
+def new_sync(upstream: str | None, proposals: Sequence[ProposedRule]) -> str:
     text = f"""\
 syncs:
   - upstream: {_inline(upstream or "OWNER/NAME")}
@@ -37,7 +38,17 @@ syncs:
     land: never  # only open a pull request; `when-green` also lands it
 {textwrap.indent(_KEEP_REASON, "    ")}
     keep: [.github/workflows/**]"""
+    if proposals:
+        rules = _commented(
+            "Rules that could settle conflicts here. Read them, then uncomment:", resolve_section(proposals)
+        )
+        text += "\n" + textwrap.indent(rules, "    ")
     return text if upstream else _commented("No upstream was found, so only pull requests are checked.", text)
+
+
+def resolve_section(proposals: Sequence[ProposedRule]) -> str:
+    rules = (f"  # {proposal.reason}\n  - {_inline(proposal.as_config)}" for proposal in proposals)
+    return "\n".join(["resolve:", *rules])
 
 
 def carried_over(rules: Sequence[SyncRule]) -> str:
@@ -74,4 +85,6 @@ def _commented(reason: str, example: str) -> str:
 
 
 def _inline(value: Any) -> str:
-    return yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=sys.maxsize).strip()[1:-1]
+    return yaml.safe_dump(
+        [value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=sys.maxsize
+    ).strip()[1:-1]
