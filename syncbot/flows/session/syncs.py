@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from syncbot.config.schema import CONFIG_PATH
 from syncbot.config.section import suggestion
 from syncbot.config.syncs import SyncRule
-from syncbot.errors import BadInput, SyncbotError
+from syncbot.errors import BadInput, Exit, SyncbotError, Unavailable
 from syncbot.flows.session.project import Fork
 from syncbot.git.remote import Listing, Remote, list_refs
 from syncbot.hosts.locate import open_remote, remote_name
@@ -65,6 +65,17 @@ def find_syncs(fork: Fork, names: Sequence[str]) -> list[Sync | Report]:
     _check_clashes([sync for sync in found if isinstance(sync, Sync)])
     _check_wanted(found, others, names)
     return [sync for sync in found if not names or sync.name in names or isinstance(sync, Report)]
+
+
+def require_syncs(fork: Fork, name: str | None) -> list[Sync]:
+    """The sync with this name, or all. One that cannot be looked at is an error."""
+    found = []
+    for sync in find_syncs(fork, [name] if name else []):
+        if isinstance(sync, Report):
+            problem = sync.problems[0]
+            raise (BadInput if problem.exit is Exit.BAD_INPUT else Unavailable)(problem.message, problem.advice)
+        found.append(sync)
+    return found
 
 
 def unstarted(name: str) -> Report:

@@ -8,9 +8,9 @@ from functools import partial
 from urllib.parse import quote
 
 from syncbot.config.syncs import is_ref_name
-from syncbot.errors import BadInput, Exit, NeedsPerson, Unavailable
+from syncbot.errors import BadInput, NeedsPerson
 from syncbot.flows.session.project import Fork
-from syncbot.flows.session.syncs import Sync, find_syncs
+from syncbot.flows.session.syncs import Sync, require_syncs
 from syncbot.flows.syncing.large_files import copy_large_files
 from syncbot.flows.syncing.prepare import fetched_tips
 from syncbot.git.checkout import Checkout
@@ -18,7 +18,6 @@ from syncbot.git.objects import Commit, Objects
 from syncbot.git.remote import Update
 from syncbot.hosts.github.server import Server
 from syncbot.model.history import CommitId
-from syncbot.model.report import Report
 from syncbot.sync.export.series import Series, rebuild
 from syncbot.sync.upstream import list_commits
 
@@ -71,12 +70,7 @@ def _rebuild(fork: Fork, sync: Sync, commits: Sequence[CommitId]) -> Series:
 
 
 def _syncs(fork: Fork, name: str | None) -> list[Sync]:
-    found = []
-    for sync in find_syncs(fork, [name] if name else []):
-        if isinstance(sync, Report):
-            problem = sync.problems[0]
-            raise (BadInput if problem.exit is Exit.BAD_INPUT else Unavailable)(problem.message, problem.advice)
-        found.append(sync)
+    found = require_syncs(fork, name)
     if not found:
         raise BadInput("There is no upstream to export to.", "Add one to `syncs` in the config.")
     return found

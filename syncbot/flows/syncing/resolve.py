@@ -4,17 +4,16 @@ import shlex
 from dataclasses import dataclass
 from functools import partial
 
-from syncbot.errors import BadInput, Exit, NeedsPerson, Unavailable
+from syncbot.errors import BadInput, NeedsPerson
 from syncbot.flows.check.live import Runner
 from syncbot.flows.session.project import Fork
-from syncbot.flows.session.syncs import Sync, find_syncs
+from syncbot.flows.session.syncs import Sync, require_syncs
 from syncbot.flows.syncing.position import idle_report
 from syncbot.flows.syncing.prepare import prepare_sync
 from syncbot.git import conflict
 from syncbot.git.checkout import Checkout
 from syncbot.git.remote import Remote
 from syncbot.model.history import CommitId
-from syncbot.model.report import Report
 from syncbot.model.sync import Advance, Blocker
 from syncbot.sync.prepare import Prepared
 
@@ -61,10 +60,7 @@ def resolve(fork: Fork, name: str | None, everything: bool = False, to: str | No
 
 def _blocked(fork: Fork, name: str | None, to: str | None, in_one_sitting: bool) -> list[tuple[Sync, Prepared]]:
     found = []
-    for sync in find_syncs(fork, [name] if name else []):
-        if isinstance(sync, Report):
-            problem = sync.problems[0]
-            raise (BadInput if problem.exit is Exit.BAD_INPUT else Unavailable)(problem.message, problem.advice)
+    for sync in require_syncs(fork, name):
         if not idle_report(fork, sync):
             fork.context.progress.say(f"{sync.name}: comparing with {sync.upstream_name}")
             prepared = fork.with_repair(partial(prepare_sync, fork, sync, to, Runner(), in_one_sitting))

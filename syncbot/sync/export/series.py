@@ -194,7 +194,8 @@ class _Exporter:
             raise NeedsPerson(
                 f"{context.describe(patch.id)} conflicts with upstream's {context.describe(route.conflict.commit)} "
                 f"in {some(route.conflict.merged.paths)}. Nothing was pushed.",
-                f"Settle that in the fork with `syncbot resolve {context.target.name}`, push, and export again.",
+                f"Settle it in the fork with `syncbot resolve {context.target.name}`, or with a sync if a rule "
+                "covers it. Then export again.",
             )
         return route.stops[-1].tree if route.stops else tree
 
