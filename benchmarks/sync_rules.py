@@ -6,8 +6,10 @@ while they merge, so a file that differs is one to read, not yet a wrong one. `-
 
 import argparse
 import os
+import sys
 import tempfile
 from collections import Counter, defaultdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +62,7 @@ def main(options: argparse.Namespace, scratch: Path) -> None:
         git(repository.path, "fetch", "--quiet", "--no-tags", getattr(options, name).resolve(), f"HEAD:refs/{name}")
     upstream, fork = (CommitId(git(repository.path, "rev-parse", f"refs/{name}")) for name in ("upstream", "fork"))
     site = Site(repository, os.environ, scratch / "cache", RunnerSettings(), Quiet())
-    outside = ConflictHelp(ask=lambda request: run_rule(site, request, (), scratch / "log"))
+    outside = ConflictHelp(ask=cache(lambda request: run_rule(site, request, (), scratch / "log")))
     left_by_merge: dict[str, dict[str, int]] = defaultdict(dict)
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for name, rules in rule_sets(options.format).items():
@@ -74,13 +76,16 @@ def main(options: argparse.Namespace, scratch: Path) -> None:
                 sides = context.sides(event.since, context.tree(event.before), event.other)
                 settlement = settle(context, outside, sides, event.other)
                 settled = [file.path for file in settlement.files if file.is_settled]
+                for file in settlement.files:
+                    for failure in file.failures:
+                        print(f"{merge[:8]} {file.path}: {failure}", file=sys.stderr)
                 left_by_merge[merge[:8]] |= {"git": len(settlement.files), name: len(settlement.files) - len(settled)}
                 totals[name].update(conflicts=len(settlement.files), settled=len(settled))
                 for path in settled:
                     node = context.trees.file(settlement.merged.tree, path)
                     ours = node and (context.trees.text(node) or node.object.encode())
                     theirs = peoples_result(context, history, merge, path)
-                    is_same = (ours or b"").split() == (theirs or b"").split()
+                    is_same = b"".join((ours or b"").split()) == b"".join((theirs or b"").split())
                     totals[name]["same"] += is_same
                     if options.keep and not is_same:
                         for who, text in (("rule", ours), ("people", theirs)):

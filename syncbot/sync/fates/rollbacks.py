@@ -11,7 +11,7 @@ from syncbot.model.sync import Fate
 from syncbot.sync import lines
 from syncbot.sync.context import SyncContext
 from syncbot.sync.fates.ownership import OwnedLine
-from syncbot.sync.fates.tracker import PatchRecord
+from syncbot.sync.fates.records import PatchRecord
 from syncbot.sync.fates.trail import Landmarks, Trails
 from syncbot.sync.fates.transitions import ParentDiff
 from syncbot.sync.fates.twins import Twins

@@ -15,8 +15,9 @@ from syncbot.sync import lines, trailers
 from syncbot.sync.context import SyncContext
 from syncbot.sync.fates.adoption import before_syncbot, from_upstreams_other_refs
 from syncbot.sync.fates.ownership import OwnedLine, Ownership
+from syncbot.sync.fates.records import Ending, PatchRecord
 from syncbot.sync.fates.rollbacks import Rollbacks
-from syncbot.sync.fates.tracker import Ending, PatchRecord, Tracker
+from syncbot.sync.fates.tracker import Tracker
 from syncbot.sync.fates.transitions import NextSync, Transitions
 from syncbot.sync.position.history import History, Role
 from syncbot.sync.upstream import list_commits
