@@ -42,6 +42,8 @@ class Change:
     event: Event | None = None
     branch: str | None = None
     """The target branch. With `event`, it chooses the jobs."""
+    keep: tuple[str, ...] = ()
+    """In a sync, the patterns for files that stay the fork's."""
 
     @classmethod
     def of_commit(cls, name: str, commit: CommitId) -> "Change":

@@ -9,7 +9,7 @@ from syncbot.hosts.rest import Api, Rejected
 from syncbot.hosts.text import TITLE_LIMIT, Marker, fit_line
 from syncbot.hosts.triage import Triage
 from syncbot.model.history import CommitId
-from syncbot.model.pulls import Proposal, PullRequest, Review
+from syncbot.model.pulls import BeforeRetarget, Proposal, PullRequest, Review
 
 PULL_MARKER = Marker("pull-request")
 MergeMethod = Literal["merge", "squash"]
@@ -26,6 +26,13 @@ class Pulls(ABC):
     @abstractmethod
     def checks_pass(self, number: int) -> bool:
         """Whether every check on a pull request has passed, other tools' and optional ones too."""
+
+    @abstractmethod
+    def red_check_runs(self, commit: CommitId) -> list[str]:
+        """The names of the checks that have failed, among those that are not commit statuses."""
+
+    @abstractmethod
+    def before_retarget(self, number: int) -> BeforeRetarget: ...
 
     @abstractmethod
     def merge(self, pull: PullRequest, method: MergeMethod, message: str | None = None) -> CommitId | None:

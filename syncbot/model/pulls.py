@@ -88,3 +88,12 @@ class Review:
     author: str
     state: Literal["approved", "changes-requested", "commented", "dismissed"]
     commit: CommitId
+    id: int = 0
+
+
+@dataclass(frozen=True)
+class BeforeRetarget:
+    """The ids of what was said on a pull request before it was last pointed at another branch."""
+
+    reviews: frozenset[int] = frozenset()
+    comments: frozenset[int] = frozenset()

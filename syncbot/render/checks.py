@@ -39,7 +39,10 @@ _QUIET_HOOKS = (HookOutcome.PASSED, HookOutcome.SKIPPED, HookOutcome.FIXED)
 
 
 def _hook_row(hook: HookResult) -> Sequence[Line]:
-    detail = {HookOutcome.FIXED: "its fixes are committed", HookOutcome.NOTED: "only in upstream's own files"}
+    detail = {
+        HookOutcome.FIXED: "its fixes are committed",
+        HookOutcome.NOTED: "only in upstream's own files, or kept ones",
+    }
     verdict = Strong(hook.outcome, _HOOK_TONES.get(hook.outcome, "bad"))
     return (f"pre-commit: {hook.hook}", verdict, detail.get(hook.outcome, ""))
 

@@ -1,9 +1,7 @@
 """Deciding which hooks check which files, and having a worker run them."""
 
-import posixpath
-import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,13 +15,13 @@ from syncbot.git.repository import Damaged, Repository, decode
 from syncbot.model.history import CommitId
 from syncbot.model.jobs import HookOutcome, HookResult, HookRun
 from syncbot.process.disk import DiskFull
+from syncbot.runner.entries import programs_of
 from syncbot.runner.launch import Listener, open_log, prepared, run_here
 from syncbot.runner.site import Site
 from syncbot.runner.task import Halt, HookWork
 from syncbot.runner.variables import for_worker
 
 ROW = "pre-commit"
-_INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|perl|ruby")
 _WORST_FIRST = (HookOutcome.FAILED, HookOutcome.ERRORED, HookOutcome.FIXED, HookOutcome.NOTED, HookOutcome.PASSED)
 _BACKSTOP = 24 * 3600
 
@@ -40,6 +38,7 @@ def run_hooks(
     upstream: CommitId | None,
     folder: Path,
     may_skip: bool = False,
+    keep: Sequence[str] = (),
 ) -> HookRun:
     """Run the hooks on the files that changed from `base` to `head`.
 
@@ -72,6 +71,8 @@ def run_hooks(
         submodules=ci.submodules,
         timeout_seconds=settings.timeout_minutes * 60,
         pass_env=settings.pass_env,
+        base=base,
+        kept=_matching((own or set()).difference(changed), keep),
     )
     run = _ask_worker(site, head, work, folder)
     run = replace(run, checked=head, fix_message=ci.autofix_commit_msg)
@@ -102,14 +103,18 @@ def _own_files(repository: Repository, head: CommitId, upstream: CommitId) -> se
     }
 
 
+def _matching(paths: set[str], patterns: Sequence[str]) -> tuple[str, ...]:
+    from pathspec import GitIgnoreSpec
+
+    return tuple(filter(GitIgnoreSpec.from_lines(patterns).match_file, sorted(paths)))
+
+
 def _edited_scripts(
     repository: Repository, config: bytes, policy: CommitId, head: CommitId
 ) -> Iterator[tuple[str, str]]:
     """The programs of local hooks that `head` does not have as `policy` does."""
     for entry in _entries(read_document(config, HOOKS_PATH).value):
-        words = entry.split()
-        for word in words[1:2] if words and _INTERPRETER.fullmatch(words[0]) else words[:1]:
-            path = posixpath.normpath(word)
+        for path in programs_of(entry):
             script = None if path.startswith(("/", "..")) else repository.read(policy, path)
             if script is not None and script != repository.read(head, path):
                 yield path, decode(script)

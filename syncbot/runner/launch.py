@@ -117,7 +117,8 @@ def prepared(
     # Another user can seldom enter the home folder that holds the cache.
     with writing_to(cache), folders.temporary(None if wrapper and not shared else cache / "work") as folder:
         has_history = isinstance(work, JobWork) and work.job.history
-        source.pack(site.repository, commit, folder / SOURCE, site.tags if has_history else None)
+        base = work.base if isinstance(work, HookWork) else None
+        source.pack(site.repository, commit, folder / SOURCE, site.tags if has_history else None, base)
         # A wrapper is for code that is not trusted, which must not fill the caches that other jobs use.
         own_cache = cache / "wrapped" if wrapper else cache
         own_cache.mkdir(parents=True, exist_ok=True)

@@ -9,17 +9,24 @@ from syncbot.git.repository import Repository, encode
 from syncbot.model.history import CommitId
 
 
-def pack(repository: Repository, commit: CommitId, path: Path, tags: Mapping[str, str] | None = None) -> None:
+def pack(
+    repository: Repository,
+    commit: CommitId,
+    path: Path,
+    tags: Mapping[str, str] | None = None,
+    base: CommitId | None = None,
+) -> None:
     """Write a bare repository. It needs no ref to `commit`, and unlike a fetch it hashes no object again.
 
     It is shallow, unless `tags` are given: then it has the commit's ancestors, and those of the tags that are on them.
+    It has the commit `base` too.
     """
     source = Repository.create(path, repository.environ)
     alternates = path / "objects/info/alternates"
     alternates.write_bytes(os.fsencode(repository.path / "objects") + b"\n")
-    wanted: list[str] = [commit]
+    wanted: list[str] = [commit] if base in (None, commit) else [commit, str(base)]
     if tags is None:
-        (path / "shallow").write_text(f"{commit}\n")
+        (path / "shallow").write_text("".join(f"{each}\n" for each in wanted))
     else:
         if (repository.path / "shallow").exists():
             shutil.copyfile(repository.path / "shallow", path / "shallow")

@@ -61,6 +61,10 @@ class HookWork:
     submodules: bool
     timeout_seconds: float
     pass_env: tuple[str, ...]
+    base: CommitId | None = None
+    """Where the change starts. It is the checkout's HEAD, so that the change is staged, as it is before a commit."""
+    kept: tuple[str, ...] = ()
+    """In a sync, the files under `keep` that it does not change. They are never fixed."""
 
 
 @dataclass(frozen=True)

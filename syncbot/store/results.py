@@ -79,6 +79,9 @@ class PullMemo:
     """The head that could not land through no fault of its own, and must not hold up the queue."""
     command: int = 0
     """The id of the newest comment whose command was acted on."""
+    moved_to: str = ""
+    carried: tuple[int, ...] = ()
+    """The approvals that stood when the bot itself pointed it at the branch `moved_to`, and still hold there."""
 
 
 @dataclass(frozen=True)
@@ -140,7 +143,8 @@ class Results:
         start = _job_name(digest, inputs)
         paths = (path.removesuffix(".json").split("/") for path in {*self._entries, *self._files})
         names = {parts[1]: parts[2] for parts in paths if len(parts) == 3 and parts[2].startswith(start)}
-        for stored in sorted(self.state.trees[::-1], key=lambda stored: not stored.baseline):
+        newest_first = self.state.trees[::-1]
+        for stored in sorted(newest_first, key=lambda stored: not stored.baseline):
             if stored.tree in names and (result := self._load(stored.tree, names[stored.tree], result_from_json)):
                 yield result
 

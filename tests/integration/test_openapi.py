@@ -105,6 +105,9 @@ def use_every_verb(github, hosted, host):
     host.forge.parent(), host.pulls.open(), host.pulls.reviews(outside.number), host.can_write("maintainer")
     host.comments.recent(), host.pulls.checks_pass(pull.number)
     host.pulls.retarget(outside.number, "release")
+    outside.say("maintainer", "Thanks")
+    hosted.check_runs[outside.head] = {"lint": "failure"}
+    host.pulls.before_retarget(outside.number), host.pulls.red_check_runs(outside.head)
     host.pulls.close(outside.number)
     host.pulls.merge(pull, "squash", "Subject\n\nBody")
     host.latest_pull_request("syncbot/main")

@@ -130,6 +130,26 @@ def test_a_change_cannot_switch_off_the_hooks_that_check_it(bench, dodge):
     assert (outcomes(run), run.results[0].output, run.fix) == ({"todo": "failed"}, "a.txt:TODO", b"")
 
 
+@pytest.mark.parametrize(
+    "entry",
+    ["bash -eo pipefail tools/lint.sh", "python -u -m tools.lint", "env A=1 sh -c 'true && bash ./tools/lint.sh'"],
+)
+def test_the_targets_script_runs_however_it_is_started(bench, entry):
+    scripts = {"tools/lint.sh": "exit 1\n", "tools/lint.py": "raise SystemExit(1)\n"}
+    base = bench.repo.commit(local_hooks(lint=entry) | scripts)
+    bench.repo.commit(dict.fromkeys(scripts, "") | {"a.txt": ""})
+    assert outcomes(bench.hooks(base)) == {"lint": "failed"}
+
+
+def test_a_hook_finds_the_change_staged(bench):
+    entry = "bash -c '! git diff --staged --diff-filter=A --name-only | grep zip'"
+    base = bench.repo.commit(local_hooks(archives={"entry": entry, "always_run": True}) | {"old.zip": "1"})
+    bench.repo.commit({"old.zip": "2"})
+    assert outcomes(bench.hooks(base)) == {"archives": "passed"}
+    bench.repo.commit({"dump.zip": "new"})
+    assert outcomes(bench.hooks(base)) == {"archives": "failed"}
+
+
 def test_skips_come_from_the_config_the_ci_block_and_a_trusted_message(bench):
     base = bench.repo.commit(local_hooks({"skip": ["b"]}, a="false", b="false"))
     bench.repo.commit({"a.txt": ""}, "Change [pre-commit.ci skip]")

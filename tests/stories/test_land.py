@@ -246,14 +246,29 @@ def test_an_objection_is_not_passed_over_for_want_of_its_authors_role(hosted, gi
     assert (bot.land().code, hosted.pulls[0].state) == (4, "open")
 
 
-def test_a_new_target_puts_a_pull_request_back_in_line(fork, bot, ready):
+def test_a_new_target_needs_a_new_approval_and_puts_a_pull_request_back_in_line(fork, hosted, bot, ready):
     start = fork.tip()
     fork.commit({"oil": "1"}, branch="other")
     pull = ready("water", {"water": "1"}, base="other")
     assert (outcomes(bot.land()), fork.tip()) == (["failed"], start)
 
     pull.base = "main"
+    assert (outcomes(bot.land()), "another target" in pull.comments[0].body) == (["blocked"], True)
 
+    hosted.review(pull)
+    assert outcomes(bot.land()) == ["landed"]
+
+
+def test_another_tools_red_check_holds_up_that_pull_request_alone(hosted, bot, ready):
+    pull = ready("first", {"a": "1"})
+    hosted.set_status(pull.head, "security", "failure")
+    hosted.check_runs[pull.head] = {"docs": "failure", "style": "success", "unit": "failure"}
+    ready("second", {"b": "1"})
+    assert outcomes(bot.land()) == ["waiting", "landed"]
+    assert "It waits for what has failed: security, docs." in bot.land("--pr", 1).text
+
+    hosted.set_status(pull.head, "security", "success")
+    hosted.check_runs[pull.head]["docs"] = "success"
     assert outcomes(bot.land()) == ["landed"]
 
 

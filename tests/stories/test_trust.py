@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.sites import local_hooks
+
 pytestmark = pytest.mark.both_ways
 
 CONFIG = ".github/syncbot.yml"
@@ -93,3 +95,26 @@ def test_a_stranger_gets_no_variable_or_gpu_until_approved(fork, github, hosted,
     hosted.review(pull)
     assert hosted_bot.check("--open-prs").check["passed"]
     assert (tmp_path / "seen").read_text() == "key=\nkey=1\n"
+
+
+@pytest.mark.one_way("the stages run an outsider's code without approval, since they hold no token")
+def test_an_approval_to_run_does_not_move_to_another_target(fork, github, hosted, hosted_bot):
+    fork.commit({"b": "1"}, branch="release")
+    theirs = github.fork(hosted, "outsider")
+    theirs.commit({"a": "1"}, branch="feature")
+    pull = hosted.open_pull("feature", source=theirs)
+    hosted.review(pull)
+    pull.say("maintainer", f"/syncbot approve {pull.head}")
+    pull.base = "release"
+    assert hosted_bot.check("--pr", 1).code == 3
+    pull.say("maintainer", f"/syncbot approve {pull.head}")
+    assert hosted_bot.check("--pr", 1).code == 0
+
+
+def test_a_hook_leaves_a_kept_file_alone_unless_the_sync_changes_it(upstream, fork, bot):
+    trim = 'bash -c \'grep -q " $" ci/own.txt || exit 0; sed -i "s/ *$//" ci/own.txt; exit 1\''
+    fork.commit(local_hooks(trim={"entry": trim, "always_run": True}) | {"ci/own.txt": "loose \n"})
+    upstream.commit({"a": "1"})
+    configure(bot, upstream, "{run: 'true'}", "keep: [ci/]")
+    sync = bot.sync().sync
+    assert (sync["outcome"], sync["hooks"][0]["outcome"], fork.read("ci/own.txt")) == ("landed", "noted", "loose \n")

@@ -33,6 +33,7 @@ class Runner:
             upstream=change.unpatched,
             folder=context.folder.path / hooks_folder(change),
             may_skip=change.may_skip_hooks,
+            keep=change.keep,
         )
         if hooks.fix:
             context.folder.write(f"{hooks_folder(change)}/fix.patch", hooks.fix)

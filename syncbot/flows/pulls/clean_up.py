@@ -2,6 +2,7 @@
 
 from syncbot.errors import SyncbotError, Unavailable
 from syncbot.flows.pulls.prepare import is_long_lived
+from syncbot.flows.pulls.trust import unstack
 from syncbot.flows.session.project import Fork
 from syncbot.git.remote import Moved, Refused, Update
 from syncbot.model.pulls import PullRequest
@@ -47,7 +48,7 @@ def _retire_branch(fork: Fork, landed: PullRequest, notes: list[str]) -> None:
     branch = landed.head_branch
     others = [request for request in fork.host.pulls.open() if request.number != landed.number]
     for request in (request for request in others if request.base_branch == branch):
-        fork.host.pulls.retarget(request.number, landed.base_branch)
+        unstack(fork, request, landed.base_branch)
         notes.append(f"Pull request {request.number} now targets `{landed.base_branch}`.")
     is_used = any(request.same_repository and request.head_branch == branch for request in others)
     # Deleted before the host has noticed the merge, the branch would take the pull request down as closed.

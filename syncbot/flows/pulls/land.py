@@ -11,8 +11,8 @@ from syncbot.flows.post.land import land, merge_on_host
 from syncbot.flows.pulls.clean_up import clean_up, finish_clean_ups
 from syncbot.flows.pulls.landing_message import merge_message, squash_message
 from syncbot.flows.pulls.publish import checked_mark, publish_pull
-from syncbot.flows.pulls.queue import Hold, hold_on, labelled, stacked_on, take_turn
-from syncbot.flows.pulls.trust import Pull, draft_for
+from syncbot.flows.pulls.queue import Hold, hold_on, labelled, others_red_checks, stacked_on, take_turn
+from syncbot.flows.pulls.trust import Pull, draft_for, unstack
 from syncbot.flows.session.project import Fork, open_fork
 from syncbot.git.objects import commit_tree
 from syncbot.git.remote import Moved
@@ -81,6 +81,8 @@ def _land_and_report(fork: Fork, pull: Pull, change: Change, report: Report) -> 
     request = pull.request
     if report.ran_no_job:
         return replace(report, outcome=Outcome.WAITING, next_step="Nothing was tested. Run it where a job can run.")
+    if red := others_red_checks(fork, request):
+        return replace(report, outcome=Outcome.WAITING, next_step=f"It waits for what has failed: {', '.join(red)}.")
     try:
         has_landed = _land(fork, pull, change)
     except Moved:
@@ -126,5 +128,5 @@ def _unstacked(fork: Fork, request: PullRequest) -> PullRequest:
     below = stacked_on(fork, request) if request.state == "open" else None
     if below is None or below.state != "merged":
         return request
-    fork.host.pulls.retarget(request.number, below.base_branch)
+    unstack(fork, request, below.base_branch)
     return replace(request, base_branch=below.base_branch)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from syncbot.flows.change import Change
 from syncbot.flows.pulls.prepare import is_long_lived, merge_pull
 from syncbot.flows.pulls.publish import checked_mark
-from syncbot.flows.pulls.trust import Pull, for_pull, maintainers_reviews, with_trust
+from syncbot.flows.pulls.trust import Pull, approvals, for_pull, maintainers_reviews, with_trust
 from syncbot.flows.session.commands import Commands
 from syncbot.flows.session.policy import Policy
 from syncbot.flows.session.project import Fork
@@ -68,7 +68,19 @@ def hold_on(fork: Fork, request: PullRequest) -> Hold | None:
         return Hold("No maintainer has approved it.")
     if all(review.commit != request.head for review in reviews):
         return Hold(f"It was pushed to after its approval. A maintainer must approve `{request.head[:8]}`.", True)
+    if not approvals(fork.host, fork.results, request, reviews):
+        return Hold("It got another target after its approval. A maintainer must approve it again.", True)
     return None
+
+
+def others_red_checks(fork: Fork, request: PullRequest) -> list[str]:
+    """The names of other tools' checks that have failed on its head."""
+    statuses = fork.host.statuses.standing(request.head).values()
+    red = [status.context for status in statuses if status.state in ("failure", "error")]
+    # The jobs of our own workflow show as check runs, and the landing's verdict replaces theirs.
+    ours = {"plan", *(job.name for job in fork.policy.jobs)}
+    runs = [name for name in fork.host.pulls.red_check_runs(request.head) if name not in ours]
+    return [*(context for context in red if context.partition("/")[0].lower() != "syncbot"), *runs]
 
 
 def stacked_on(fork: Fork, request: PullRequest) -> PullRequest | None:

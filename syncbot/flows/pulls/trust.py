@@ -1,5 +1,6 @@
 """Whose pull request it is, and what maintainers have said about it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -46,10 +47,29 @@ def with_trust(host: Host, results: Results, request: PullRequest, newest_commen
     is_from_inside = request.same_repository or all(map(host.can_write, (request.author, request.head_owner)))
     if is_from_inside and not _is_from_bot(request):
         return Pull(request, Trust.MEMBER, commands)
-    approved = request.head in commands.approved or any(
-        review.state == "approved" and review.commit == request.head for review in maintainers_reviews(host, request)
-    )
-    return Pull(request, Trust.APPROVED if approved else Trust.OUTSIDER, commands)
+    comment = commands.approved.get(request.head)
+    is_commanded = comment is not None and comment not in host.pulls.before_retarget(request.number).comments
+    is_approved = is_commanded or approvals(host, results, request, maintainers_reviews(host, request))
+    return Pull(request, Trust.APPROVED if is_approved else Trust.OUTSIDER, commands)
+
+
+def approvals(host: Host, results: Results, request: PullRequest, reviews: Sequence[Review]) -> list[Review]:
+    """Those of `reviews` that approve this head for this target."""
+    of_head = [review for review in reviews if review.state == "approved" and review.commit == request.head]
+    if not of_head:
+        return []
+    memo = results.pull(request.number)
+    carried = memo.carried if memo.moved_to == request.base_branch else ()
+    outdated = host.pulls.before_retarget(request.number).reviews.difference(carried)
+    return [review for review in of_head if review.id not in outdated]
+
+
+def unstack(fork: Fork, request: PullRequest, branch: str) -> None:
+    """Point a pull request at the branch on which its base has landed. Unlike a person's move, this keeps approvals."""
+    if standing := approvals(fork.host, fork.results, request, maintainers_reviews(fork.host, request)):
+        fork.results.note_pull(request.number, moved_to=branch, carried=tuple(review.id for review in standing))
+        fork.save_results()
+    fork.host.pulls.retarget(request.number, branch)
 
 
 def _is_from_bot(request: PullRequest) -> bool:

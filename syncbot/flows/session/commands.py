@@ -1,8 +1,8 @@
 """What maintainers ask for in a pull request's comments."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from syncbot.flows.session.project import Fork
 from syncbot.hosts.host import Host
@@ -27,8 +27,8 @@ class Commands:
     """The id of the newest comment with a command that has not been acted on, or 0."""
     rerun: bool = False
     autofix: bool = False
-    approved: frozenset[CommitId] = frozenset()
-    """These stand for good, so old comments count too."""
+    approved: Mapping[CommitId, int] = field(default_factory=dict)
+    """Each with the newest comment that approves it. These stand, so old comments count too."""
 
 
 def read_commands(host: Host, comments: Sequence[Comment], acted_on: int, newest: int | None = None) -> Commands:
@@ -47,7 +47,7 @@ def read_commands(host: Host, comments: Sequence[Comment], acted_on: int, newest
         newest=max((comment for comment, _ in new), default=0),
         rerun="run" in verbs,
         autofix="autofix" in verbs,
-        approved=frozenset(commit for _, _, commit in given if commit),
+        approved={commit: comment for comment, _, commit in given if commit},
     )
 
 

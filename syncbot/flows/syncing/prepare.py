@@ -100,7 +100,7 @@ def change_of(policy: Policy, sync: Sync, prepared: Prepared) -> Change:
     # A fix commit would take the branch off upstream's own history, which such a strategy exists to follow.
     takes_fixes = policy.config.pre_commit.autofix and not sync.target.strategy.follows_upstream
     change = Change(sync.name, base, base, head, head, prepared.upstream, takes_fixes, prepared.unpatched)
-    return replace(change, event="sync", branch=sync.target.branch)
+    return replace(change, event="sync", branch=sync.target.branch, keep=sync.rule.keep)
 
 
 def draft_of(sync: Sync, prepared: Prepared) -> Report:

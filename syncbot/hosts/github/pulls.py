@@ -11,7 +11,7 @@ from syncbot.hosts.github.server import Server, is_slug
 from syncbot.hosts.pulls import PULL_MARKER, MergeMethod, Pulls
 from syncbot.hosts.rest import Json, Rejected
 from syncbot.model.history import CommitId
-from syncbot.model.pulls import Proposal, PullRequest, Review
+from syncbot.model.pulls import BeforeRetarget, Proposal, PullRequest, Review
 
 _VERDICTS: dict[str, Literal["approved", "changes-requested", "dismissed"]] = {
     "APPROVED": "approved",
@@ -19,6 +19,7 @@ _VERDICTS: dict[str, Literal["approved", "changes-requested", "dismissed"]] = {
     "REQUEST_CHANGES": "changes-requested",
     "DISMISSED": "dismissed",
 }
+_RED_CONCLUSIONS = ("failure", "timed_out", "action_required")
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,32 @@ class GitHubPulls(Pulls):
                 return state not in ("unstable", "blocked", "draft")
         return False
 
+    def red_check_runs(self, commit: CommitId) -> list[str]:
+        try:
+            runs = list(self.api.pages(f"/repos/{self.slug}/commits/{commit}/check-runs", within="check_runs"))
+        except Rejected as error:
+            if error.status not in (403, 404):
+                raise
+            # Gitea has no check runs.
+            if error.status == 403:
+                self.api.warn("Other tools' check runs are passed over, since the token lacks `checks: read`.")
+            return []
+        return [run.get("name", "") for run in runs if run.get("conclusion") in _RED_CONCLUSIONS]
+
+    def before_retarget(self, number: int) -> BeforeRetarget:
+        try:
+            timeline = list(self.api.pages(f"/repos/{self.slug}/issues/{number}/timeline"))
+        except Rejected as error:
+            if error.status != 404:
+                raise
+            timeline = []
+        last = max((index for index, each in enumerate(timeline) if each.get("event") == "base_ref_changed"), default=0)
+
+        def ids(event: str) -> frozenset[int]:
+            return frozenset(each.get("id", 0) for each in timeline[:last] if each.get("event") == event)
+
+        return BeforeRetarget(ids("reviewed"), ids("commented"))
+
     def merge(self, pull: PullRequest, method: MergeMethod, message: str | None = None) -> CommitId | None:
         return press_merge(self.api, f"{self._path}/{pull.number}", pull.head, method, message)
 
@@ -55,7 +82,8 @@ class GitHubPulls(Pulls):
     def _list_reviews(self, number: int) -> Iterable[Review]:
         for review in self.api.pages(f"{self._path}/{number}/reviews"):
             state = "DISMISSED" if review.get("dismissed") else review.get("state", "").upper()
-            yield Review(author_of(review), _VERDICTS.get(state, "commented"), CommitId(review.get("commit_id") or ""))
+            commit = CommitId(review.get("commit_id") or "")
+            yield Review(author_of(review), _VERDICTS.get(state, "commented"), commit, review.get("id", 0))
 
     def _create(self, proposal: Proposal, find: Callable[[], PullRequest | None]) -> PullRequest:
         body = {"title": proposal.title, "body": proposal.body, "base": proposal.base_branch, "head": proposal.branch}

@@ -34,6 +34,7 @@ jobs:
       contents: write
       pull-requests: write
       statuses: write
+      checks: read
     steps:
       @collect@
       @syncbot@

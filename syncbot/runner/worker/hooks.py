@@ -1,6 +1,5 @@
 """Running the hooks until their fixes settle, and keeping only the fixes that are allowed."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from syncbot.git.diff import changed_files
 from syncbot.git.repository import encode
 from syncbot.model.history import CommitId, FileChange, TreeId
 from syncbot.model.jobs import HookOutcome, HookResult, HookRun, is_allowed_fix
+from syncbot.runner.entries import programs_of
 from syncbot.runner.task import Halt, HookWork
 from syncbot.runner.worker.precommit import CONFIG, Answer, Hook, PreCommit, hooks_in
 from syncbot.runner.worker.workspace import Workspace
@@ -36,6 +36,8 @@ def check(space: Workspace, work: HookWork, commit: CommitId) -> HookRun:
             config, objection = work.proposed_config, fault
     if objection:
         return HookRun((HookResult(CONFIG, HookOutcome.FAILED, objection),), commit)
+    if work.base:
+        space.repository.git("update-ref", "--no-deref", "HEAD", work.base)
     session = _HookSession(space, work, tool, space.repository.tree_of(commit))
     results = tuple(session.check(hooks_in(config)))
     options = ("-p", "--binary", "--no-renames", "--no-ext-diff", "--no-textconv")
@@ -102,8 +104,12 @@ class _HookSession:
         self._git("add", "--update")
         changes = changed_files(self.space.repository, self.tree, after := self._write_tree())
         upstreams = [change for change in changes if change.old and not self._is_ours(change.old.path)]
-        refused = [change for change in changes if change not in upstreams and not is_allowed_fix(change)]
-        if undo := [*upstreams, *refused]:
+        kept = [change for change in changes if change.old and change.old.path in self.work.kept]
+        refused = [change for change in changes if change not in (*upstreams, *kept) and not is_allowed_fix(change)]
+        # Only a second run, with its changes in place, can tell whether it objects to more than a kept file.
+        wants_only_kept = bool(kept) and self._run(hook, self.work.files).outcome is HookOutcome.PASSED
+        if undo := [*upstreams, *kept, *refused]:
+            self._git("read-tree", after)
             self._git("update-index", "-z", "--index-info", stdin=b"".join(map(_undoing, undo)))
             self._go_to(after := self._write_tree())
         before, self.tree = self.tree, after
@@ -111,6 +117,8 @@ class _HookSession:
             paths = ", ".join(change.path for change in refused)
             rule = f"A fix may only edit regular files outside .github/, so its change to {paths} was dropped."
             return Answer(HookOutcome.FAILED, f"{rule}\n{answer.output}".strip())
+        if wants_only_kept and before == after:
+            return Answer(HookOutcome.NOTED, f"It would change {kept[0].path}, which is under `keep`.")
         if answer.outcome is HookOutcome.PASSED and before != after:
             # It staged its changes, which hides them from pre-commit.
             return Answer(HookOutcome.FAILED, answer.output)
@@ -141,7 +149,7 @@ class _HookSession:
 
     def _run(self, hook: Hook, files: Sequence[str]) -> Answer:
         self.space.channel.phase(hook.name)
-        scripts = [path for path in self.work.scripts if path in map(os.path.normpath, hook.entry.split()[:2])]
+        scripts = [path for path in self.work.scripts if path in programs_of(hook.entry)]
         with self._as_on_target(scripts):
             return self.tool.run(hook, [path for path in files if path not in scripts])
 

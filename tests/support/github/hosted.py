@@ -26,6 +26,8 @@ class HostedRepo(Repo):
         """Paths to states, such as `active` or `disabled_fork`."""
         self.protected = {}
         self.status_log = []
+        self.check_runs = {}
+        """Commits to `{name: conclusion}`."""
         self.numbered = {}
 
     @property

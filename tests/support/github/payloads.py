@@ -202,6 +202,37 @@ def review(repo, pull, one):
     }
 
 
+def commented(repo, pull, one):
+    return comment(repo, pull, one) | {"event": "commented", "actor": user(repo.double, one.author)}
+
+
+def retarget(repo, pull, one):
+    return {
+        **_identity(f"{_api(repo)}/issues/events/{one.id}"),
+        **_each("commit_id commit_url performed_via_github_app", None),
+        "id": one.id,
+        "event": "base_ref_changed",
+        "actor": user(repo.double, pull.author),
+        "created_at": WHEN,
+    }
+
+
+def check_run(repo, commit, name, conclusion):
+    url = f"{_api(repo)}/check-runs/1"
+    return {
+        **_identity(url),
+        **_links(url, "html details"),
+        **_each("app check_suite external_id", None),
+        **_each("started_at completed_at", WHEN),
+        "head_sha": commit,
+        "name": name,
+        "status": "completed",
+        "conclusion": conclusion,
+        "output": {**_each("title summary text", None), "annotations_count": 0, "annotations_url": url},
+        "pull_requests": [],
+    }
+
+
 def status(repo, one):
     return {
         **_identity(f"{_api(repo)}/statuses/{one.commit}"),

@@ -48,6 +48,11 @@ class Review:
 
 
 @dataclass
+class Retarget:
+    id: int = field(default_factory=lambda: next(ids))
+
+
+@dataclass
 class Status:
     author: str
     commit: str
@@ -101,6 +106,12 @@ class Pull(Issue):
     reviewers: list = field(default_factory=list)
     teams: list = field(default_factory=list)
     reviews: list = field(default_factory=list)
+    retargets: list = field(default_factory=list)
+
+    def __setattr__(self, name, value):
+        if name == "base" and getattr(self, "base", value) != value:
+            self.retargets.append(Retarget())
+        super().__setattr__(name, value)
 
 
 @dataclass

@@ -106,7 +106,8 @@ def _edit_pull(call, number):
         raise invalid("PullRequest", f"Cannot change the base branch to '{call.body['base']}'.")
     if "state" in call.body and pull.state == "merged":
         raise invalid("PullRequest", "state cannot be changed. The pull request is merged.")
-    vars(pull).update(call.text("Issue") | {key: call.body[key] for key in ("state", "base") if key in call.body})
+    vars(pull).update(call.text("Issue"), state=call.body.get("state", pull.state))
+    pull.base = call.body.get("base", pull.base)
     call.repo.refresh()
     return payloads.whole_pull(call.repo, pull)
 
@@ -228,6 +229,22 @@ def _delete_comment(call, wanted):
 @route("GET", "commits/{sha}/status")
 def _combined_status(call, commit):
     return payloads.combined_status(call.repo, commit, call.page(list(call.repo.statuses(commit).values())))
+
+
+@route("GET", "commits/{sha}/check-runs")
+def _check_runs(call, commit):
+    runs = list(call.repo.check_runs.get(commit, {}).items())
+    listed = [payloads.check_run(call.repo, commit, *run) for run in call.page(runs)]
+    return {"total_count": len(runs), "check_runs": listed}
+
+
+@route("GET", "issues/{number}/timeline")
+def _timeline(call, number):
+    pull = call.item(number, Pull)
+    events = [payloads.commented(call.repo, pull, one) for one in pull.comments]
+    events += [payloads.review(call.repo, pull, one) | {"event": "reviewed"} for one in pull.reviews]
+    events += [payloads.retarget(call.repo, pull, one) for one in pull.retargets]
+    return call.page(sorted(events, key=lambda event: event["id"]))
 
 
 @route("POST", "statuses/{sha}", 201)
