@@ -40,7 +40,11 @@ def _as_json(handover: Handover) -> dict[str, Any]:
 
 def _instructions(handover: Handover, explains: bool) -> str:
     advance, todo = handover.advance, "Fix these, and `git add` each:" if handover.files else "Nothing is left to fix."
-    opening = handover.blocker.message if handover.files else "The rules settle every conflict."
+    opening = handover.blocker.message
+    if explains:
+        opening = opening.replace("Upstream ", "Upstream up to ", 1)
+    if not handover.files:
+        opening = "The rules settle every conflict."
     settled = [
         f"Settled by {' and '.join(each.settled_by)}: {each.path}" for each in advance.conflicts if each.settled_by
     ]

@@ -19,7 +19,7 @@ _GRACE_SECONDS = 120
 def run_rule(site: Site, request: RuleRequest, skip: Sequence[str], folder: Path) -> RuleAnswer:
     """`skip` names pre-commit hooks that are not to format anything."""
     work = RuleWork(request.kind, request.run, request.paths, request.timeout_seconds, tuple(skip))
-    site.progress.say(f"running `{request.kind}` on the files that conflict")
+    site.progress.say(f"Running `{request.kind}` on the files that conflict.")
     try:
         with (
             open_log(site, folder / "log.txt") as log,

@@ -67,14 +67,21 @@ def settle(context: SyncContext, outside: ConflictHelp, sides: Sides, step: Comm
                 commands.format(rule, chosen, step)
             elif rule.kind == "driver":
                 commands.driver(rule, chosen, tree)
-            elif all(file.is_settled or _regenerator(context, file) for file in files):
-                commands.regenerate(rule, chosen, tree)
+            elif others := [file for file in files if not file.is_settled and not _regenerator(context, file)]:
+                _put_off_regenerating(chosen, may_yet_run=all(file.will_try for file in others))
             else:
-                for file in chosen:
-                    file.failures.append("`regenerate` waits until no other file conflicts")
+                commands.regenerate(rule, chosen, tree)
     settled = {file.path for file in files if file.is_settled}
     decisions = tuple(Decision(kind, file.path, step) for file in files if file.is_settled for kind in file.kinds)
     return Settlement(merged, _left_over(context, sides, merged, files, settled), files, decisions)
+
+
+def _put_off_regenerating(files: Sequence[ConflictedFile], may_yet_run: bool) -> None:
+    for file in files:
+        if may_yet_run:
+            file.will_try = file.will_try or "regenerate"
+        else:
+            file.failures.append("`regenerate` waits until no other file conflicts")
 
 
 def _recall(file: ConflictedFile, recall: Callable[[str], bytes | None]) -> None:
