@@ -61,7 +61,9 @@ def forecast_parts(advance: Advance) -> list[Part]:
         title += f", of which {len(conflicts) - len(by_hand):,} settled"
     files = Table(("File", "Upstream commits", "Patches", "Rule"), list(map(_conflict_row, conflicts)))
     parts = [Part(title, [files], importance=60, folded=len(conflicts) > _CONFLICTS_UNFOLDED)]
-    causes = Counter(patch for each in by_hand if not each.will_try for patch in each.patches).most_common(_CAUSES_SHOWN)
+    causes = Counter(patch for each in by_hand if not each.will_try for patch in each.patches).most_common(
+        _CAUSES_SHOWN
+    )
     if len(by_hand) > 1 and causes:
         subjects = {patch.commit: patch.subject for patch in advance.patches}
         rows: list[list[Line]] = [[f"{n:,}", Code(patch[:8]), subjects.get(patch, "")] for patch, n in causes]

@@ -180,7 +180,9 @@ def test_one_sitting_leaves_only_what_no_rule_settles(upstream, fork, bot, tmp_p
 
 @pytest.mark.one_way("`status` has no stages")
 def test_status_says_that_a_lock_file_will_be_regenerated_after_the_formatter(upstream, fork, bot):
-    configure(bot, upstream, {"paths": "lock", "with": "regenerate", "run": "false"}, {"with": "format", "run": "false"})
+    configure(
+        bot, upstream, {"paths": "lock", "with": "regenerate", "run": "false"}, {"with": "format", "run": "false"}
+    )
     diverge(upstream, fork, *({"a": text, "lock": text} for text in ("base\n", "ours\n", "theirs\n")))
 
     assert [each["will_try"] for each in bot.status().sync["conflicts"]] == ["format", "regenerate"]

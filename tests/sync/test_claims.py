@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.rig import PENDING, fates, numbered, press
+from tests.support.rig import PENDING, fates, merge_by_hand, numbered, press
 
 
 def files(fork):
@@ -140,3 +140,17 @@ def test_undoing_a_step_of_a_reviewed_sync_is_a_patch_like_any(rig, upstream, fo
     upstream.commit({"b": "1\n"})
 
     assert (rig.sync().advance.blocker, fork.files()) == (None, ["a", "b", "ours"])
+
+
+def test_a_patch_that_equals_a_step_which_only_waited_is_no_sync_and_outlives_its_rollback(rig, upstream, fork):
+    rig.begin({"a": "0\n", "version": "1\n"})
+    fork.commit({"version": "ours\n"})
+    upstream.commit({"b": "1\n"})
+    blocking = upstream.commit({"version": "2\n"})
+    upstream.commit({"a": "fix\n"}, "Their fix")
+    rig.remember(rig.sync())
+    merge_by_hand(fork, blocking, {"version": "ours\n"})
+    fork.commit({"a": "fix\n"}, "Our fix")
+    upstream.commit({"a": "0\n"})
+
+    assert (fates(rig.sync())["Our fix"], fork.read("a")) == ("intact", "fix\n")

@@ -49,7 +49,7 @@ class History:
     ) -> None:
         self._context = context
         self._reader = ClaimReader(context)
-        self._recogniser = Recogniser(context, last_seen)
+        self._recogniser = Recogniser(context, last_seen, proposed)
         self._proposed = proposed
         self._positions: dict[CommitId, Position] = {}
         self.events: list[Event] = []

@@ -16,6 +16,7 @@ from syncbot.git.merge import Sides
 from syncbot.git.objects import Commit
 from syncbot.git.trees import PathChange
 from syncbot.model.history import CommitId, TreeId
+from syncbot.model.sync import Proposed
 from syncbot.sync import lines
 from syncbot.sync.context import SyncContext
 from syncbot.sync.position.word_diff import Comparison, Guess, WordDiff, first_words
@@ -48,11 +49,12 @@ class _Suspect(NamedTuple):
 
 
 class Recogniser:
-    def __init__(self, context: SyncContext, last_seen: CommitId | None) -> None:
+    def __init__(self, context: SyncContext, last_seen: CommitId | None, candidates: Sequence[Proposed]) -> None:
         self._context = context
         self._trees = context.trees
         self._words = WordDiff(context.trees, context.lines)
         self._last_seen = last_seen if last_seen in context.upstream else None
+        self._candidates = candidates
         self._steps = cache(self._list_steps)
         self._changes = cache(self._list_changes)
         self._identities: set[tuple[str, str]] | None = None
@@ -76,17 +78,24 @@ class Recogniser:
         guesses = [
             guess
             for guess in comparison.guesses(self._each_change(suspect))
-            if self._is_plausible(run[-1], steps[guess.steps - 1], guess.signs > 1 and not are_copies)
+            if self._is_plausible(run[-1], steps[guess.steps - 1], guess.signs > 1 and not are_copies, are_copies)
         ]
         count = guesses and (self._remade(suspect, guesses) or self._contained(suspect, guesses, are_copies))
         if count or start == run[-1].tree:
             count = self._extended(suspect, count or 0)
         return Found(run[0].id, run[-1].id, steps[count - 1]) if count else None
 
-    def _is_plausible(self, commit: Commit, step: CommitId, gathers_steps: bool) -> bool:
+    def _is_plausible(self, commit: Commit, step: CommitId, gathers_steps: bool, are_copies: bool) -> bool:
         """What is older than the step, or was never proposed, is more likely a patch that upstream went on to take."""
         is_later = commit.time >= self._context.objects.commit(step).time
-        return is_later and (step in self._proposed or gathers_steps)
+        return is_later and (gathers_steps or step in (self._proposed if are_copies else self._in_a_candidate))
+
+    @cached_property
+    def _in_a_candidate(self) -> set[CommitId]:
+        """Unlike `_proposed`, without the steps that only waited behind a blocker, as far as that is remembered."""
+        if not self._candidates:
+            return self._proposed
+        return self._context.upstream.ancestors(candidate.reached for candidate in self._candidates)
 
     @cached_property
     def _proposed(self) -> set[CommitId]:

@@ -349,6 +349,8 @@ class Story:
             if self.chance.random() < 0.8:
                 reached = prepared.advance.reached
                 self.proposed = remembering(self.repository, self.proposed, self.fork, candidate.head, reached)
+            else:
+                self.proposed = ()
         return prepared
 
     def check(self, prepared):
