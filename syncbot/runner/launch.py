@@ -19,7 +19,7 @@ from syncbot.process.secrets import redact
 from syncbot.process.supervise import describe, supervise
 from syncbot.runner import source
 from syncbot.runner.site import Site
-from syncbot.runner.task import MARK, SOURCE, Halt, JobWork, Task, Work, write_task
+from syncbot.runner.task import MARK, SOURCE, Halt, HookWork, JobWork, Task, Work, write_task
 
 _LONGEST_MESSAGE = 256 << 20
 # The worker cuts its own output to the limit. This leaves room for its notes, so that the log is not cut twice.
