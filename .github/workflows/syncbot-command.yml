@@ -1,5 +1,5 @@
 # Checks a pull request again when a maintainer's comment asks. The condition below only saves runner time:
-# syncbot reads the comments itself, and obeys only people with write access.
+# syncbot reads the comments itself, and decides whose commands count.
 name: syncbot command
 
 on:
@@ -13,7 +13,8 @@ jobs:
     name: plan
     if: >-
       github.event.issue.pull_request && github.event.issue.state == 'open'
-      && contains(fromJSON('["OWNER", "MEMBER", "COLLABORATOR"]'), github.event.comment.author_association)
+      && (contains(fromJSON('["OWNER", "MEMBER", "COLLABORATOR"]'), github.event.comment.author_association)
+      || github.event.comment.user.login == github.event.issue.user.login)
       && !startsWith(github.event.comment.body, '<!-- syncbot')
       && (contains(github.event.comment.body, '/syncbot ')
       || contains(github.event.comment.body, '/ok to test ')

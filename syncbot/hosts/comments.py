@@ -16,6 +16,7 @@ _MARKER = Marker("comment")
 @dataclass(frozen=True)
 class Comments(ABC):
     api: Api
+    can_write: Callable[[str], bool]
 
     @abstractmethod
     def _list(self, number: int) -> Iterable[Comment]: ...
@@ -44,7 +45,7 @@ class Comments(ABC):
 
     def others(self, number: int) -> list[Comment]:
         """Oldest first. With a personal token the bot is also a person, whose other comments count as anyone's."""
-        return [comment for comment in self._all(number) if not _MARKER.is_ours(comment, self.api)]
+        return [comment for comment in self._all(number) if not self._is_ours(comment)]
 
     def recent(self) -> dict[int, list[Comment]] | None:
         """The last two days' on every pull request, by number, in one request. None if the forge cannot say."""
@@ -80,7 +81,7 @@ class Comments(ABC):
             if oldest.body != body:
                 self._edit(oldest, body)
         except Rejected as error:
-            if error.status == 404 or (error.status == 403 and not self.api.login):
+            if error.status == 404 or (error.status == 403 and oldest.author != self.api.login):
                 return self._keep_oldest(doubles, body)
             raise
         for double in doubles:
@@ -90,7 +91,16 @@ class Comments(ABC):
         return True
 
     def _ours(self, number: int) -> list[Comment]:
-        return [comment for comment in self._all(number) if _MARKER.is_ours(comment, self.api)]
+        return [comment for comment in self._all(number) if self._is_ours(comment)]
+
+    def _is_ours(self, comment: Comment) -> bool:
+        """From cron and from Actions the bot has two names. Both are an App's or have write access."""
+        if not comment.body.startswith(_MARKER.line):
+            return False
+        try:
+            return comment.by_app or _MARKER.is_ours(comment, self.api) or self.can_write(comment.author)
+        except Rejected:
+            return False
 
     def _all(self, number: int) -> list[Comment]:
         by_id = {comment.id: comment for comment in self._list(number)}

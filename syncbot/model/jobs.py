@@ -134,6 +134,8 @@ class JobResult:
     """The command's exit code, if it ran to its end."""
     uses: tuple[str, ...] = ()
     """The files and folders of `tree` that the command names. A tree that lacks one cannot be asked the same."""
+    is_outage: bool = False
+    """It errored because the package index could not be reached, which is no fault of the change."""
     variables: str = ""
     """Once stored, a fingerprint of the values that `pass-env` handed on."""
     inputs: TreeId | None = None

@@ -37,7 +37,8 @@ def description(report: Report) -> str:
 
 
 def details(report: Report, local: bool) -> list[Part]:
-    if report.coverage:
+    # A comment on a pull request that touches nothing measured needs only its headline.
+    if report.coverage and (local or report.advance or not report.coverage.is_uneventful):
         from syncbot.render.coverage import parts as coverage_parts
 
         measured = coverage_parts(report)

@@ -79,6 +79,10 @@ class PullMemo:
     """The head that could not land through no fault of its own, and must not hold up the queue."""
     command: int = 0
     """The id of the newest comment whose command was acted on."""
+    answered: int = 0
+    """The id of the newest comment that was told why its command was not followed."""
+    retried: str = ""
+    """The head for which its author has had one more run."""
     moved_to: str = ""
     carried: tuple[int, ...] = ()
     """The approvals that stood when the bot itself pointed it at the branch `moved_to`, and still hold there."""

@@ -71,3 +71,11 @@ def test_any_text_can_be_posted_and_no_token_is(github, host, pull):
     host.comments.put(pull.number, f"caf\udce9 \0 {github.token} " + "x" * 70_000)
     assert pull.comments[0].body.startswith(f"{MARKER}caf?  *** x")
     assert len(pull.comments[0].body) == 65_536
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_cron_and_actions_share_one_comment(github, connect, pull, order):
+    first, second = [github.token, github.actions_token][::order]
+    connect(github.env_for(first)).comments.put(pull.number, "first")
+    connect(github.env_for(second)).comments.put(pull.number, "second")
+    assert [comment.body for comment in pull.comments] == [f"{MARKER}second"]

@@ -177,3 +177,12 @@ def test_a_pull_request_that_runs_again_leaves_the_baseline_alone(fork, hosted, 
     pull.say("maintainer", "/syncbot run")
     assert [job["reused"] for job in hosted_bot.check("--pr", 1).check["jobs"]] == [False]
     assert fork.git("rev-parse", f"refs/syncbot/results:trees/{fork.tree()}") == baseline
+
+
+def test_a_change_to_nothing_measured_gets_one_line_on_coverage(fork, hosted, hosted_bot):
+    fork.commit({**measured.BASE, CONFIG: measured.JOB})
+    fork.commit({"README.md": "Reworded.\n", "tests/helper.js": "1\n"}, branch="feature")
+    pull = hosted.open_pull("feature")
+    hosted_bot.check("--pr", 1)
+    body = pull.comments[0].body
+    assert "No changed line is measured." in body and "Coverage Diff" not in body and "helper" not in body

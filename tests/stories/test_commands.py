@@ -91,3 +91,39 @@ def test_a_command_that_is_hidden_or_only_shown_is_not_given(fork, runs, hosted,
     assert (hosted_bot.check("--open-prs").json["checks"], runs()) == ([], 1)
     pull.say("maintainer", f"{text}\n/syncbot run")
     assert (hosted_bot.check("--open-prs").code, runs()) == (0, 2)
+
+
+def test_a_misspelt_or_refused_command_gets_one_answer(fork, runs, github, hosted, hosted_bot, poll):
+    fork.commit({"a": "1"}, branch="feature")
+    pull = hosted.open_pull("feature")
+    hosted_bot.check("--pr", 1)
+    for author, text, answer in (
+        ("maintainer", "/syncbot rnu", "not understood"),
+        ("other", "/syncbot run", "refused"),
+    ):
+        pull.say(author, text)
+        poll()
+        assert answer in pull.comments[0].body and "Checks passed" in pull.comments[0].body
+    writes = len(github.writes)
+    assert (poll().code, len(github.writes), len(pull.comments), runs()) == (0, writes, 3, 1)
+
+
+def test_an_author_gets_one_more_run_of_an_approved_commit(runs, github, hosted, hosted_bot, poll):
+    theirs = github.fork(hosted, "outsider")
+    theirs.commit({"a": "1"}, branch="feature")
+    pull = hosted.open_pull("feature", source=theirs)
+    hosted.review(pull)
+    hosted_bot.check("--pr", 1)
+    for _ in range(2):
+        pull.say("outsider", "/syncbot run")
+        poll()
+        assert runs() == 2
+    assert "refused" in pull.comments[0].body
+
+
+def test_a_new_head_is_pending_while_it_is_checked(fork, runs, hosted, hosted_bot):
+    fork.commit({"a": "1"}, branch="feature")
+    hosted.open_pull("feature")
+    for _ in range(2):
+        hosted_bot.check("--pr", 1)
+    assert [status.state for status in hosted.status_log if status.context == "syncbot"] == ["pending", "success"]

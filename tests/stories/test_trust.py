@@ -1,5 +1,7 @@
 """Stored results that would mislead, and what a stranger's code may have."""
 
+import os
+
 import pytest
 
 from tests.support.sites import local_hooks
@@ -118,3 +120,14 @@ def test_a_hook_leaves_a_kept_file_alone_unless_the_sync_changes_it(upstream, fo
     configure(bot, upstream, "{run: 'true'}", "keep: [ci/]")
     sync = bot.sync().sync
     assert (sync["outcome"], sync["hooks"][0]["outcome"], fork.read("ci/own.txt")) == ("landed", "noted", "loose \n")
+
+
+def test_an_index_that_is_down_is_not_the_changes_fault_and_is_no_skip(fork, github, hosted, hosted_bot):
+    github.fail("GET .*/simple/", 503, times=99)
+    hosted_bot.env |= {"UV_INDEX_URL": f"{github.env['GITHUB_API_URL']}/simple", "UV_HTTP_RETRIES": "0"}
+    hosted_bot.env["PIP_CONFIG_FILE"] = os.devnull
+    fork.commit({CONFIG: "jobs: {unit: {run: 'true', install: dep, if-unavailable: skip}}"})
+    fork.commit({"a": "1"}, branch="feature")
+    hosted.open_pull("feature")
+    ran = hosted_bot.check("--pr", 1)
+    assert (ran.code, ran.check["jobs"][0]["outcome"]) == (4, "errored")

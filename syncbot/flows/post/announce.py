@@ -1,13 +1,15 @@
 """Telling the host a verdict: the one comment, and commit statuses."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+from syncbot.errors import Unavailable
 from syncbot.flows.session.policy import Policy
 from syncbot.git.diff import changed_files
 from syncbot.git.repository import Repository
 from syncbot.hosts.host import Host
 from syncbot.model.history import CommitId
-from syncbot.model.pulls import PullRequest
+from syncbot.model.pulls import PullRequest, Status
 from syncbot.model.report import Report
 from syncbot.render.comment import is_about, with_notice, with_report
 from syncbot.render.statuses import statuses
@@ -18,6 +20,13 @@ def announce(host: Host, policy: Policy, report: Report, commit: CommitId, pull:
         host.comments.put(pull.number, comment_text(policy, report, commit, host.comments.own(pull.number)))
     if host.forge:
         host.statuses.put(commit, statuses(report))
+
+
+def announce_start(host: Host, pull: PullRequest) -> None:
+    """Show a new head as pending. If the host refuses, it will refuse the verdict too, which reports that."""
+    with suppress(Unavailable):
+        if "syncbot" not in host.statuses.standing(pull.head):
+            host.statuses.put(pull.head, [Status("syncbot", "pending", "The checks have started.")])
 
 
 def comment_text(policy: Policy, report: Report, commit: CommitId, earlier: str | None) -> str:

@@ -6,8 +6,9 @@ from functools import partial
 
 from syncbot.errors import BadInput
 from syncbot.flows.check.live import Runner
-from syncbot.flows.post.announce import withdraw_stale
+from syncbot.flows.post.announce import announce_start, withdraw_stale
 from syncbot.flows.post.assess import assess
+from syncbot.flows.pulls.answer import answer_unheeded
 from syncbot.flows.pulls.prepare import examine_pull, open_pull
 from syncbot.flows.pulls.publish import checked_mark, publish_pull
 from syncbot.flows.pulls.trust import Pull, Trust, for_pull, with_trust
@@ -32,7 +33,7 @@ def check_open_pulls(fork: Fork, dry_run: bool) -> list[Report]:
     recent = fork.host.comments.recent() if requests else {}
     reports = []
     for request in requests:
-        if pull := _due(fork, request, recent):
+        if pull := _due(fork, request, recent, dry_run):
             fork.refresh()
             reports.append(fork.reporting(pull.draft, partial(_check, fork, pull, dry_run)))
             # Whatever an error left unsaved may be an outsider's.
@@ -45,6 +46,7 @@ def _check(fork: Fork, pull: Pull, dry_run: bool) -> Report:
     if may_run and not dry_run:
         fork.context.progress.say(f"{pull.name}: checking {pull.request.head[:8]}")
         withdraw_stale(fork.host, pull.request)
+        announce_start(fork.host, pull.request)
     found = examine_pull(fork, pull, Runner(), may_run, dry_run=dry_run)
     assert found, "a runner puts nothing off"
     if not dry_run:
@@ -52,18 +54,21 @@ def _check(fork: Fork, pull: Pull, dry_run: bool) -> Report:
     return found if isinstance(found, Report) else assess(fork, pull.draft, found)
 
 
-def _due(fork: Fork, request: PullRequest, recent: Mapping[int, list[Comment]] | None) -> Pull | None:
+def _due(fork: Fork, request: PullRequest, recent: Mapping[int, list[Comment]] | None, dry_run: bool) -> Pull | None:
     if request.is_sync:
         return None
     memo = fork.results.pull(request.number)
     mark = None if fork.context.retest else memo.checked
     # Asking about each pull request would make an idle run cost a request for every one.
-    may_be_commanded = recent is None or read_commands(fork.host, recent.get(request.number, ()), memo.command).newest
-    if mark == checked_mark(request) and not may_be_commanded:
-        return None
+    if mark == checked_mark(request) and recent is not None:
+        commands = read_commands(fork.host, recent.get(request.number, ()), memo)
+        if not (commands.newest or commands.unheeded):
+            return None
     pull = with_trust(fork.host, fork.results, request)
     still_waits = mark == checked_mark(request, waiting=True) and pull.trust is Trust.OUTSIDER
     if (mark == checked_mark(request) or still_waits) and not pull.commands.newest:
+        if not dry_run:
+            answer_unheeded(fork, pull)
         return None
     if request.same_repository:
         return pull

@@ -6,6 +6,7 @@ from syncbot.errors import Exit, Unavailable
 from syncbot.flows.evidence import Evidence
 from syncbot.flows.post.announce import announce, linked, withdraw_stale
 from syncbot.flows.post.assess import assess
+from syncbot.flows.pulls.answer import answer_unheeded
 from syncbot.flows.pulls.trust import Pull, Trust
 from syncbot.flows.session.policy import Policy
 from syncbot.flows.session.project import Fork
@@ -62,6 +63,9 @@ def _publish_verdict(fork: Fork, pull: Pull, report: Report, fixed: CommitId | N
         fork.results.note_pull(request.number, checked=checked_mark(replace(request, head=head), waiting))
     if pull.commands.newest:
         fork.results.note_pull(request.number, command=pull.commands.newest, refused="")
+    if pull.commands.is_authors_retry:
+        fork.results.note_pull(request.number, retried=head)
+    answer_unheeded(fork, replace(pull, request=replace(request, head=head)))
     fork.save_results()
     return report
 

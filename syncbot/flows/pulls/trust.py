@@ -46,11 +46,25 @@ def with_trust(host: Host, results: Results, request: PullRequest, newest_commen
     # Whoever owns the branch can push to it, no matter who opened the pull request.
     is_from_inside = request.same_repository or all(map(host.can_write, (request.author, request.head_owner)))
     if is_from_inside and not _is_from_bot(request):
-        return Pull(request, Trust.MEMBER, commands)
+        return Pull(request, Trust.MEMBER, _with_authors_retry(results, request, commands, newest_comment))
     comment = commands.approved.get(request.head)
     is_commanded = comment is not None and comment not in host.pulls.before_retarget(request.number).comments
     is_approved = is_commanded or approvals(host, results, request, maintainers_reviews(host, request))
-    return Pull(request, Trust.APPROVED if is_approved else Trust.OUTSIDER, commands)
+    if not is_approved:
+        return Pull(request, Trust.OUTSIDER, commands)
+    return Pull(request, Trust.APPROVED, _with_authors_retry(results, request, commands, newest_comment))
+
+
+def _with_authors_retry(results: Results, request: PullRequest, commands: Commands, newest: int | None) -> Commands:
+    """An author with no write access may ask for one more run of a commit that is already allowed to run."""
+    asked = commands.unheeded
+    if not asked or (asked.author, asked.verbs) != (request.author, frozenset({"run"})):
+        return commands
+    if results.pull(request.number).retried == request.head:
+        return commands
+    if newest is not None and asked.id > newest:
+        return replace(commands, unheeded=None)
+    return replace(commands, newest=max(commands.newest, asked.id), rerun=True, unheeded=None, is_authors_retry=True)
 
 
 def approvals(host: Host, results: Results, request: PullRequest, reviews: Sequence[Review]) -> list[Review]:

@@ -8,7 +8,7 @@ from syncbot.flows.session.project import Fork
 from syncbot.hosts.host import Host
 from syncbot.model.history import CommitId
 from syncbot.model.pulls import Comment
-from syncbot.store.results import Results
+from syncbot.store.results import PullMemo, Results
 
 # A whole line, so that quoting a command or speaking of one does not give it. An approval names the full id, since
 # a commit that shares a short one is easy to make.
@@ -19,6 +19,17 @@ _COMMAND = re.compile(
 )
 # Code fences, which only one at least as long closes, and HTML comments.
 _NOT_SAID = re.compile(r"^[ \t]*(`{3,}+|~{3,}+).*?(?:^[ \t]*\1|\Z)|<!--.*?(?:-->|\Z)", re.MULTILINE | re.DOTALL)
+_ADDRESSED = re.compile(r"^/syncbot(?:[ \t\r]|$)", re.MULTILINE | re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Unheeded:
+    """A comment that speaks to the bot, with a command that is misspelt or needs write access."""
+
+    id: int
+    author: str
+    verbs: frozenset[str]
+    """Empty if it is misspelt."""
 
 
 @dataclass(frozen=True)
@@ -29,10 +40,14 @@ class Commands:
     autofix: bool = False
     approved: Mapping[CommitId, int] = field(default_factory=dict)
     """Each with the newest comment that approves it. These stand, so old comments count too."""
+    unheeded: Unheeded | None = None
+    """The newest that has had no answer."""
+    is_authors_retry: bool = False
 
 
-def read_commands(host: Host, comments: Sequence[Comment], acted_on: int, newest: int | None = None) -> Commands:
-    """Find the commands of people with write access. Those up to the comment `acted_on` have had their effect."""
+def read_commands(host: Host, comments: Sequence[Comment], memo: PullMemo, newest: int | None = None) -> Commands:
+    """Find the commands of people with write access. Those that `memo` knows of have had their effect."""
+    acted_on = memo.command
     given = [
         (comment.id, verb.lower(), CommitId(commit.lower()))
         for comment in comments
@@ -48,12 +63,22 @@ def read_commands(host: Host, comments: Sequence[Comment], acted_on: int, newest
         rerun="run" in verbs,
         autofix="autofix" in verbs,
         approved={commit: comment for comment, _, commit in given if commit},
+        unheeded=_unheeded(host, comments, max(acted_on, memo.answered)),
     )
+
+
+def _unheeded(host: Host, comments: Sequence[Comment], after: int) -> Unheeded | None:
+    for comment in reversed(comments):
+        text = _NOT_SAID.sub("", comment.body)
+        if comment.id > after and _ADDRESSED.search(text):
+            verbs = frozenset(verb.lower() or "approve" for verb, _ in _COMMAND.findall(text))
+            return None if verbs and host.can_write(comment.author) else Unheeded(comment.id, comment.author, verbs)
+    return None
 
 
 def commands_on(host: Host, results: Results, number: int, newest_comment: int | None = None) -> Commands:
     """Read a pull request's commands. Those after the comment `newest_comment` are left for a later run."""
-    return read_commands(host, host.comments.others(number), results.pull(number).command, newest_comment)
+    return read_commands(host, host.comments.others(number), results.pull(number), newest_comment)
 
 
 def with_commands(fork: Fork, commands: Commands) -> Fork:

@@ -8,6 +8,7 @@ from syncbot.flows.change import Change
 from syncbot.flows.check.gather import StoredOnly, gather
 from syncbot.flows.post.announce import announce, withdraw_stale
 from syncbot.flows.post.assess import assess
+from syncbot.flows.pulls.answer import answer_unheeded
 from syncbot.flows.pulls.land import land_pulls
 from syncbot.flows.pulls.prepare import examine_pull
 from syncbot.flows.pulls.publish import publish_pull
@@ -35,6 +36,8 @@ def publish_plan(fork: Fork, head: str | None, number: int | None) -> list[Repor
     if (head or number) and (len(plan.items) > 1 or not all(_is_pull(item, head, number) for item in plan.items)):
         which = f"a pull request at {head[:12]}" if head else f"pull request {number}"
         raise BadInput(f"The run folder is not about {which}, so nothing was published.")
+    if number and not plan.items and not (request := fork.host.pulls.get(number)).is_sync:
+        answer_unheeded(fork, with_trust(fork.host, fork.results, request))
     steps = {"pull": _pull, "baseline": _baseline}
     reports = [fork.with_repair(partial(steps[item.kind], fork, item)) for item in plan.items if item.kind in steps]
     if landings := [item for item in plan.items if item.kind == "land"]:

@@ -67,7 +67,7 @@ class Bisection:
         # A step whose job was lost says nothing, and is run again.
         if evidence is None or any(runs.is_lost for runs in evidence.jobs):
             return "put off"
-        if any(runs.head.outcome is JobOutcome.UNAVAILABLE for runs in evidence.jobs):
+        if any(runs.head.outcome is JobOutcome.UNAVAILABLE or runs.head.is_outage for runs in evidence.jobs):
             return "unavailable"
         return "red" if any(runs.is_red for runs in evidence.jobs) else "green"
 
@@ -95,7 +95,7 @@ class Bisection:
 def _broken_by_upstream(report: Report) -> list[Job]:
     """The red jobs to search with. One that was red before the sync is red at every step, and is left out."""
     red = (entry for entry in report.jobs if entry.result.is_red and not entry.job.allow_failure)
-    return [entry.job for entry in red if not entry.is_red_on_base]
+    return [entry.job for entry in red if not (entry.is_red_on_base or entry.result.is_outage)]
 
 
 def _given_up(whole: Attempt, reason: str) -> Attempt:

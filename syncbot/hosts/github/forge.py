@@ -1,7 +1,7 @@
 """A fork on GitHub. No request is made until a method needs one."""
 
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from urllib.parse import quote
 
 from syncbot.hosts.comments import Comments
@@ -27,7 +27,7 @@ class GitHub:
         self.path = f"/repos/{slug}"
         triage = GitHubTriage(api, self.path)
         self.pulls: Pulls = GitHubPulls(api, triage, server, slug)
-        self.comments: Comments = GitHubComments(api, self.path)
+        self.comments: Comments = GitHubComments(api, cache(self.has_write_access), self.path)
         self.issues: Issues = GitHubIssues(api, triage, self.path)
         self.statuses: Statuses = GitHubStatuses(api, self.path, run_url)
 

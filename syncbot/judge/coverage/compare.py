@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from syncbot.config.coverage import ANY_FLAG, CoverageSettings, PatchRule, ProjectRule, Rule
-from syncbot.judge.coverage.doubts import doubts, unmatched_change, unmeasured
+from syncbot.judge.coverage.doubts import doubts, is_test_file, unmatched_change, unmeasured
 from syncbot.judge.coverage.figures import Diffs, Figures, counted
 from syncbot.judge.coverage.flags import Flags
 from syncbot.judge.coverage.patterns import PathTest, selector
@@ -41,6 +41,7 @@ class _Comparison:
     def result(self) -> CoverageDiff:
         whole, rulings = self._of_jobs(list(self.head_jobs)), list(self._rulings())
         components = self.settings.components.items()
+        absent = unmeasured([*self.diffs.patch, *(self.diffs.own or ())], whole.everything, self.settings)
         return CoverageDiff(
             project=whole.share(_ALL),
             files=whole.files,
@@ -53,7 +54,7 @@ class _Comparison:
             carried_jobs=tuple(self.carried),
             base_only_jobs=tuple(name for name in self.base_jobs if name not in self.head_jobs),
             head_only_jobs=tuple(name for name in self.head_jobs if self.base_jobs and name not in self.base_jobs),
-            unmeasured=unmeasured([*self.diffs.patch, *(self.diffs.own or ())], whole.everything, self.settings),
+            unmeasured=tuple(path for path in absent if not is_test_file(path)),
             unmatched=whole.everything.unmatched,
             notes=tuple(doubts(self.diffs.patch, whole.files, whole.base, whole.everything, self.settings)),
             statuses=tuple(ruling.status for ruling in rulings),

@@ -1,5 +1,6 @@
 """What the figures alone would hide."""
 
+import re
 from collections.abc import Iterable, Iterator
 from posixpath import splitext
 
@@ -10,6 +11,12 @@ from syncbot.model.history import FileChange
 
 _LANGUAGES = "c cc cjs cpp cs cu cxx dart ex go groovy java js jsx kt mjs php py rb rs scala swift ts tsx"
 _SOURCE_SUFFIXES = frozenset(f".{suffix}" for suffix in _LANGUAGES.split())
+_TEST_FILE = re.compile(r"(^|/)(tests?/|__tests__/|test_[^/]*$|conftest\.py$)|[._](test|spec)\.\w+$")
+
+
+def is_test_file(path: str) -> bool:
+    """Few projects measure their tests, so it is no news that a report lacks one."""
+    return bool(_TEST_FILE.search(path))
 
 
 def unmeasured(changes: Iterable[FileChange], head: Coverage, settings: CoverageSettings) -> tuple[str, ...]:

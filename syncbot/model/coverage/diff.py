@@ -129,6 +129,13 @@ class CoverageDiff:
     def passed(self) -> bool:
         return not self.failures
 
+    @property
+    def is_uneventful(self) -> bool:
+        """Whether no measured line changed, no figure moved, and nothing casts doubt on that."""
+        news = (self.project.patch.lines, self.indirect, self.unmeasured, self.unmatched, self.notes, self.failures)
+        is_same_jobs = not (self.base_only_jobs or self.head_only_jobs)
+        return self.project.base == self.project.head and is_same_jobs and not any(news)
+
 
 @dataclass(frozen=True)
 class TrendPoint:

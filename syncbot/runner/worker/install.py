@@ -28,6 +28,11 @@ _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 # In a requirements file: another such file, a constraints file, or a project on this disk.
 _NAMED_PATH = re.compile(r"^[ \t]*(?:(?:-[rce]|--requirement|--constraint|--editable)[ \t=]*|(?=\.))(\S+)", re.M)
 _PLAIN_WORD = re.compile(r"[\w./][^;@]*[\w\]*./]|[\w.]")
+_OUTAGE = re.compile(r"error sending request|HTTP status server error|429 Too Many Requests|operation timed out")
+
+
+class IndexOutage(Halt):
+    """The install failed because a server did not answer."""
 
 
 def install(space: Workspace, job: Job, python: Path) -> dict[str, str]:
@@ -103,7 +108,8 @@ class _Installer:
         if ran.code:
             start = re.search(r"^\s*(error:|\u00d7)", ran.output, re.MULTILINE)
             reason = re.sub(r"[\u00d7\u2500-\u25ff]", " ", ran.output[start.end() :]) if start else ran.last_line
-            raise Halt(JobOutcome.ERRORED, f"the install failed: {' '.join(reason.split())[:300]}")
+            kind = IndexOutage if _OUTAGE.search(" ".join(ran.output.split())) else Halt
+            raise kind(JobOutcome.ERRORED, f"the install failed: {' '.join(reason.split())[:300]}")
 
 
 def _keep(venv: Path, cached: Path, installer: _Installer) -> None:

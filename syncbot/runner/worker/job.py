@@ -13,7 +13,7 @@ from syncbot.git.files import TreeFiles
 from syncbot.model.jobs import Cause, Job, JobOutcome, JobResult
 from syncbot.runner.task import Halt, JobWork
 from syncbot.runner.worker import interpreter, reports
-from syncbot.runner.worker.install import install
+from syncbot.runner.worker.install import IndexOutage, install
 from syncbot.runner.worker.probe import probe
 from syncbot.runner.worker.workspace import Ran, Workspace
 
@@ -32,7 +32,7 @@ def run_job(space: Workspace, work: JobWork) -> JobResult:
             space.channel.log.note(f"device: {result.device}")
         result = _run(space, work, env, files, result)
     except Halt as halt:
-        result = replace(result, outcome=halt.outcome, detail=halt.detail)
+        result = replace(result, outcome=halt.outcome, detail=halt.detail, is_outage=isinstance(halt, IndexOutage))
     return replace(result, seconds=round(time.monotonic() - started, 3))
 
 
