@@ -1,6 +1,6 @@
 """What a host knows about pull requests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from syncbot.model.history import CommitId
@@ -88,7 +88,7 @@ class Review:
     author: str
     state: Literal["approved", "changes-requested", "commented", "dismissed"]
     commit: CommitId
-    id: int = 0
+    id: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)

@@ -110,10 +110,11 @@ def test_a_maintainers_comment_lets_an_outsiders_commit_reach_the_gpu(act, workf
     theirs = github.fork(hosted, "outsider")
     head = theirs.commit({"a": "1"}, branch="topic")
     pull = hosted.open_pull("topic", source=theirs)
-    for author, association in ("outsider", "NONE"), ("maintainer", "COLLABORATOR"):
+    for author, association in ("bystander", "NONE"), ("maintainer", "COLLABORATOR"):
         assert github.requests == []
         comment = {"body": pull.say(author, f"/syncbot approve {head}").body, "author_association": association}
-        issue = {"number": pull.number, "state": "open", "pull_request": {"url": ""}}
+        comment["user"] = {"login": author}
+        issue = {"number": pull.number, "state": "open", "pull_request": {"url": ""}, "user": {"login": "outsider"}}
         # When the first job is skipped, act itself fails on the matrix that it did not give.
         code, _ = act.run("issue_comment", "syncbot-command.yml", {"issue": issue, "comment": comment})
     assert code == 0
