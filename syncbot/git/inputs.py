@@ -1,7 +1,7 @@
 """The part of a commit that a job with `inputs` sees. Its id is also the key to the job's stored result."""
 
-import posixpath
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from syncbot.git.repository import EMPTY_TREE, Repository, encode
 from syncbot.model.history import CommitId, Entry, TreeId
@@ -16,7 +16,9 @@ def input_tree(repository: Repository, commit: CommitId, patterns: Sequence[str]
     chosen = _chosen(entries, patterns)
     if not chosen:
         return EMPTY_TREE
-    chosen += [entry for entry in entries if posixpath.basename(entry.path) in _CHECKOUT_RULES]
+    folders = {folder for entry in chosen for folder in PurePosixPath(entry.path).parents}
+    rules = {str(folder / name) for folder in folders for name in _CHECKOUT_RULES}
+    chosen += [entry for entry in entries if entry.path in rules]
     with repository.scratch_index() as index:
         rows = "".join(f"{entry.mode} {entry.object}\t{entry.path}\0" for entry in chosen)
         repository.git("update-index", "-z", "--index-info", stdin=encode(rows), env=index)

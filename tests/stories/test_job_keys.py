@@ -103,3 +103,9 @@ def test_a_red_comment_shows_the_line_and_a_command_that_repeats_the_failure(for
     hosted_bot.cwd = fork.clone(tmp_path / "checkout", "--branch=feature").path
     ran = hosted_bot.run(*shlex.split(command)[1:], "--json")
     assert (ran.code, names(ran.check)) == (1, ["unit (1)"])
+
+
+def test_a_sync_that_no_job_is_for_lands_and_says_so(upstream, bot):
+    upstream.commit({"a": "1"})
+    configure(bot, upstream, "unit: {run: 'false', events: pull-request}")
+    assert (bot.sync().sync["outcome"], "nothing was tested" in bot.report) == ("landed", True)

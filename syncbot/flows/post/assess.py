@@ -35,6 +35,8 @@ def assess(project: Project, draft: Report, evidence: Evidence) -> Report:
     report = with_findings(project, report, change)
     if left_out := [job.name for job in project.jobs if not job.runs_for(change.event, change.branch)]:
         report = report.noting(f"Left out by `events` or `branches`: {', '.join(left_out)}.")
+        if not report.jobs:
+            report = report.noting("No job is left, so nothing was tested.")
     elif not (report.hooks or report.jobs):
         report = report.noting("No hooks or jobs are configured, so nothing was tested.")
     if report.jobs and all(map(is_skipped, report.jobs)):
