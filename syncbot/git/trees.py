@@ -12,6 +12,7 @@ from syncbot.model.history import TreeId
 
 FOLDER = "40000"
 SUBMODULE = "160000"
+_MOST_BLOB_BYTES = 48 << 20
 _ROW = re.compile(rb"[0-7]+ [^\0]+\0.{20}", re.DOTALL)
 
 
@@ -63,6 +64,8 @@ class Trees:
     def __init__(self, objects: Objects) -> None:
         self.objects = objects
         self.read = lru_cache(maxsize=2048)(self._read)
+        self._blobs: dict[str, bytes] = {}
+        self._blob_bytes = 0
 
     def _read(self, tree: TreeId) -> Folder:
         return {} if tree == EMPTY_TREE else dict(map(_parse_row, _ROW.findall(self.objects.read(tree))))
@@ -82,9 +85,18 @@ class Trees:
 
     def text(self, node: Node | None) -> bytes | None:
         """A text file's contents, or None for anything else."""
-        if not node or not node.is_regular or is_binary(data := self.objects.read(node.object)):
+        if not node or not node.is_regular or is_binary(data := self._blob(node.object)):
             return None
         return data
+
+    def _blob(self, name: str) -> bytes:
+        """The sides of a conflict are read again and again, and each question to git costs two switches of process."""
+        if name not in self._blobs:
+            if self._blob_bytes > _MOST_BLOB_BYTES:
+                self._blobs, self._blob_bytes = {}, 0
+            self._blobs[name] = self.objects.read(name)
+            self._blob_bytes += len(self._blobs[name])
+        return self._blobs[name]
 
     def lines(self, node: Node | None) -> list[bytes]:
         """A text file's lines with their ends. Anything else has none."""

@@ -95,13 +95,14 @@ def _is_whole_candidate(context: SyncContext, commit: Commit) -> bool:
 
 def _undone(context: SyncContext, events: Sequence[Event], since_then: Sequence[Commit]) -> set[str]:
     """The files that a later commit put back as they were before one of these syncs, and that none brought back."""
-    changes = [
-        change for event in events for change in context.trees.diff(context.tree(event.before), event.commit.tree)
-    ]
     syncs = {event.commit.id for event in events}
-    later = [commit for commit in since_then if commit.id not in syncs]
-    undone = _put_back(context, {(path, old) for path, old, _ in changes}, later)
-    return undone - _put_back(context, {(path, new) for path, _, new in changes}, later)
+    undone = set()
+    for event in events:
+        later = [commit for commit in since_then[since_then.index(event.commit) :] if commit.id not in syncs]
+        changes = list(context.trees.diff(context.tree(event.before), event.commit.tree))
+        redone = _put_back(context, {(path, new) for path, _, new in changes}, later)
+        undone |= _put_back(context, {(path, old) for path, old, _ in changes}, later) - redone
+    return undone
 
 
 def _absent(context: SyncContext, events: Sequence[Event], tree: TreeId, undone: set[str]) -> dict[CommitId, list[str]]:

@@ -27,6 +27,8 @@ def settling(
         settlement = settle(context, outside, context.sides(position, ours, step), step)
         if not settlement.merged.clean:
             # A person may have resolved all of it in one merge before.
+            if step == steps[-1]:
+                return Route(tuple(stops), Conflict(step, settlement.merged, (settlement,)))
             ahead = settle(context, outside.looking_ahead, context.sides(position, ours, steps[-1]), steps[-1])
             if not ahead.merged.clean:
                 return Route(tuple(stops), Conflict(step, settlement.merged, (settlement, ahead)))
