@@ -26,7 +26,7 @@ def _built_now(state: ForkState, built: Built) -> Iterator[Leg]:
     reached = stops[-1].commit if stops else position.commit
     if not built.head or built.head == state.onto or not reached:
         return
-    for stop, following in pairwise(stops):
+    for stop, following in () if stops and stops[-1].is_from_the_start else pairwise(stops):
         if stop.settled or following.settled:
             yield replace(_leg(state, before, state.whole(stop.tree), position, stop.commit), settled=stop.settled)
             position, before = context.upstream.advance(position, stop.commit), state.whole(stop.tree)

@@ -186,3 +186,15 @@ def test_status_says_that_a_lock_file_will_be_regenerated_after_the_formatter(up
     diverge(upstream, fork, *({"a": text, "lock": text} for text in ("base\n", "ours\n", "theirs\n")))
 
     assert [each["will_try"] for each in bot.status().sync["conflicts"]] == ["format", "regenerate"]
+
+
+@pytest.mark.one_way("the same is learnt either way")
+def test_a_conflict_that_was_resolved_in_two_ways_is_not_remembered(upstream, fork, bot):
+    configure(bot, upstream, land="never")
+    step = diverge(upstream, fork, *({"a": numbered(l5=text, l15=text)} for text in ("base", "ours", "theirs")))
+    fork.git("fetch", "--quiet", upstream.url, "main")
+    merge_by_hand(fork, step, {"a": numbered(l5="ours, one way", l15="ours, another")}, branch=PENDING)
+    bot.sync()
+    fork.git("update-ref", "-d", f"refs/heads/{PENDING}")
+
+    assert bot.sync().sync["blocker"]["paths"] == ["a"]

@@ -28,8 +28,8 @@ def test_a_sync_goes_on_through_every_conflict_that_a_rule_settles(rig, upstream
 
     prepared = rig.sync()
 
-    assert decisions(prepared) == [("adjacent", "a"), ("union", "NEWS"), ("fork", "VERSION")]
-    assert prepared.advance.decisions[0].commit == touching
+    assert decisions(prepared) == [("union", "NEWS"), ("fork", "VERSION"), ("adjacent", "a")]
+    assert prepared.advance.decisions[-1].commit == touching
     assert (prepared.advance.blocker.commit, prepared.advance.blocker.paths) == (blocking, ("a",))
     assert [fork.read(path) for path in fork.files()] == [
         "ours\ntheirs\nold\n",
@@ -47,6 +47,39 @@ def test_no_rule_decides_what_merging_step_by_step_can(rig, upstream, fork):
     upstream.commit({"a": "better\n"})
 
     assert (decisions(rig.sync()), fork.read("a")) == ([("stepwise", "a")], "better\n")
+
+
+@pytest.mark.parametrize("strategy", ["merge", "replay"])
+def test_no_rule_acts_on_what_upstream_has_since_corrected(rig, upstream, fork, strategy):
+    rules = [{"paths": "NEWS", "with": "union"}, {"with": "upstream"}]
+    rig.begin({"a": "0\n", "NEWS": "old\n"}, strategy=strategy, resolve=rules)
+    fork.commit({"a": "ours\n", "NEWS": "ours\nold\n"})
+    upstream.commit({"a": "tried\n", "NEWS": "tehirs\nold\n"})
+    upstream.commit({"a": "0\n", "NEWS": "theirs\nold\n"})
+
+    assert decisions(rig.sync()) == [("union", "NEWS")]
+    assert (fork.read("a"), fork.read("NEWS")) == ("ours\n", "ours\ntheirs\nold\n")
+
+
+def test_a_patch_follows_its_code_in_a_step_that_also_needs_a_rule(rig, upstream, fork):
+    function = "def f(x):\n    check(x)\n    y = x + 1\n    log(y)\n    return y\n"
+    patched = function.replace("x + 1", "x + 2")
+    rig.begin({"a.py": function + "\n" + numbered(), "VERSION": "1\n"}, resolve={"with": "fork"})
+    fork.commit({"a.py": patched + "\n" + numbered(), "VERSION": "ours\n"})
+    upstream.commit({"a.py": numbered(), "b.py": function, "VERSION": "2\n"})
+
+    assert decisions(rig.sync()) == [("moved", "b.py"), ("fork", "VERSION")]
+    assert (fork.read("a.py"), fork.read("b.py")) == (numbered(), patched)
+
+
+def test_union_writes_a_long_shared_middle_once(rig, upstream, fork):
+    rig.begin({"other": "0\n"}, resolve={"with": "union"})
+    fork.commit({"a": "our first\n" + numbered() + "our last"})
+    upstream.commit({"a": "their first\n" + numbered() + "their last"})
+
+    rig.sync()
+
+    assert fork.read("a") == "our first\ntheir first\n" + numbered() + "our last\ntheir last"
 
 
 def test_rules_combine_in_one_file_and_leave_its_other_hunks_alone(rig, upstream, fork):

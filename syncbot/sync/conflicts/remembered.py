@@ -33,8 +33,10 @@ def _resolutions(context: SyncContext, event: Event) -> Iterator[tuple[str, byte
         sections = merged.sections(context.trees, path)
         resolved = context.trees.text(context.trees.file(event.commit.tree, path))
         if sections and resolved is not None and not markers.marker_lines(resolved):
-            for conflict, text in _in_place_of_each(context, sections, resolved):
-                yield conflict_key(path, conflict), text
+            found = _in_place_of_each(context, sections, resolved)
+            # The same conflict may stand twice in a file, and be resolved in two ways.
+            if len(set(found)) == len(dict(found)):
+                yield from ((conflict_key(path, conflict), text) for conflict, text in found)
 
 
 def _in_place_of_each(

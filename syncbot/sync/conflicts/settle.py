@@ -117,7 +117,7 @@ def _apply(context: SyncContext, kind: str, file: ConflictedFile) -> None:
     if kind == "adjacent":
         file.settle_each(kind, partial(text_rules.adjacent, context.differ))
     elif kind == "union":
-        file.settle_each(kind, text_rules.union)
+        file.settle_each(kind, partial(text_rules.union, context.differ))
     elif file.sections is not None:
         file.settle_each(kind, lambda conflict: conflict[_STAGE_OF[kind]])
     elif sum(map(bool, file.stages)) > 1 and not Merged.is_set_aside(file.path):

@@ -1,21 +1,28 @@
 """The rules that settle a conflict by looking at its three sides alone."""
 
-from syncbot.git.hunks import Differ, common_ends
+from syncbot.git.hunks import Differ, Edit
 from syncbot.git.markers import Versions
 from syncbot.sync.lines import is_only_syntax
 
-_Edit = tuple[int, int, tuple[bytes, ...]]
+_FEW_SHARED_LINES = 3
+_Replacement = tuple[int, int, tuple[bytes, ...]]
 """Where in the base it starts and ends, and the lines that go there."""
 
 
-def union(conflict: Versions) -> bytes:
-    """The fork's lines and then upstream's. Lines that both start or end with are written once."""
+def union(differ: Differ, conflict: Versions) -> bytes:
+    """The fork's lines and then upstream's. As in git, what they share stands once, but for a few inner lines."""
     ours, theirs = conflict.ours.splitlines(keepends=True), conflict.theirs.splitlines(keepends=True)
-    head, tail = common_ends(ours, theirs)
-    first, second = b"".join(ours[: len(ours) - tail]), b"".join(theirs[head:])
-    if first and second and not first.endswith(b"\n"):
-        first += b"\r\n" if b"\r\n" in conflict.ours + conflict.theirs else b"\n"
-    return first + second
+    differences: list[Edit] = []
+    for at, to in differ.edits(ours, theirs):
+        if differences and at.start - differences[-1].old.stop <= _FEW_SHARED_LINES:
+            last = differences.pop()
+            at, to = slice(last.old.start, at.stop), slice(last.new.start, to.stop)
+        differences.append(Edit(at, to))
+    merged = list(ours)
+    for at, to in reversed(differences):
+        merged[at.stop : at.stop] = theirs[to]
+    end = b"\r\n" if b"\r\n" in conflict.ours + conflict.theirs else b"\n"
+    return b"".join([*(line if line.endswith((b"\n", b"\r")) else line + end for line in merged[:-1]), *merged[-1:]])
 
 
 def adjacent(differ: Differ, conflict: Versions) -> bytes | None:
@@ -39,19 +46,19 @@ def adjacent(differ: Differ, conflict: Versions) -> bytes | None:
     return b"".join(merged)
 
 
-def _edits(differ: Differ, base: list[bytes], side: bytes) -> set[_Edit]:
+def _edits(differ: Differ, base: list[bytes], side: bytes) -> set[_Replacement]:
     new = side.splitlines(keepends=True)
     return {(at.start, at.stop, tuple(new[to])) for at, to in differ.edits(base, new)}
 
 
-def _collide(one: _Edit, other: _Edit) -> bool:
+def _collide(one: _Replacement, other: _Replacement) -> bool:
     (start, end, _), (other_start, other_end, _) = one, other
     return (start < other_end and other_start < end) or start == end == other_start == other_end
 
 
-def _removed(base: list[bytes], edits: set[_Edit]) -> set[bytes]:
+def _removed(base: list[bytes], edits: set[_Replacement]) -> set[bytes]:
     return {line for start, end, _ in edits for line in base[start:end] if line.strip()}
 
 
-def _added(edits: set[_Edit]) -> set[bytes]:
+def _added(edits: set[_Replacement]) -> set[bytes]:
     return {line for _, _, added in edits for line in added if not is_only_syntax(line)}

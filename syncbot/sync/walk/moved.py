@@ -38,10 +38,10 @@ class _Place(NamedTuple):
     """The context that is the same here as in the old place."""
 
 
-def follow(context: SyncContext, sides: Sides, conflicted: Collection[str]) -> Sides | None:
+def follow(context: SyncContext, sides: Sides, conflicted: Collection[str], settles_all: bool = True) -> Sides | None:
     """The same merge with the hunks whose code moved taken from our side, and applied to theirs.
 
-    None if no hunk moved, or if one would still conflict.
+    None if no hunk moved or, with `settles_all`, if one would still conflict.
     """
     trees = context.trees
     changes = {change.path: change for change in trees.diff(sides.base, sides.theirs)}
@@ -61,7 +61,7 @@ def follow(context: SyncContext, sides: Sides, conflicted: Collection[str]) -> S
     for hunk in sorted(hunks, key=lambda hunk: hunk not in must_move):
         if place := search.destination(hunk):
             moves[hunk] = place
-        elif hunk in must_move:
+        elif hunk in must_move and settles_all:
             return None
     if not moves:
         return None

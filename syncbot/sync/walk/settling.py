@@ -1,11 +1,14 @@
 """Walking on past the conflicts that a rule or a remembered resolution settles."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from syncbot.git.merge import Sides
 from syncbot.model.history import CommitId, TreeId
-from syncbot.sync.conflicts.settle import ConflictHelp, settle
+from syncbot.sync.conflicts.settle import ConflictHelp, Settlement, settle
 from syncbot.sync.context import SyncContext
 from syncbot.sync.upstream import Position
+from syncbot.sync.walk import moved
 from syncbot.sync.walk.route import Conflict, Route, Stop
 
 Walker = Callable[[Position, TreeId, Sequence[CommitId]], Route]
@@ -15,6 +18,26 @@ def settling(
     context: SyncContext, outside: ConflictHelp, go: Walker, position: Position, ours: TreeId, steps: Sequence[CommitId]
 ) -> Route:
     """A step is settled only when nothing else gets past it, so no rule decides what merging could."""
+    route = _walk(context, outside, go, position, ours, steps)
+    if len(route.stops) < 2 or not route.settled:
+        return route
+    # One merge does not see what upstream corrected or rolled back on the way, so it is better if it needs no more.
+    *earlier, last = route.stops
+    sides = context.sides(position, ours, last.commit)
+    if not set(context.merger.merge(sides).paths) <= {decision.path for decision in route.settled}:
+        return route
+    at_once = settle(context, outside, sides, last.commit)
+    if not at_once.merged.clean:
+        return route
+    first_step = {decision.path: decision.commit for decision in reversed(route.settled)}
+    decisions = tuple(replace(each, commit=first_step[each.path]) for each in at_once.decisions)
+    whole = Stop(last.commit, at_once.merged.tree, decisions, is_from_the_start=True)
+    return replace(route, stops=(*(replace(stop, settled=()) for stop in earlier), whole))
+
+
+def _walk(
+    context: SyncContext, outside: ConflictHelp, go: Walker, position: Position, ours: TreeId, steps: Sequence[CommitId]
+) -> Route:
     stops: list[Stop] = []
     while steps:
         route = go(position, ours, steps)
@@ -24,11 +47,11 @@ def settling(
         for stop in route.stops:
             position, ours = context.upstream.advance(position, stop.commit), stop.tree
         step = route.conflict.commit
-        settlement = settle(context, outside, context.sides(position, ours, step), step)
+        settlement = _settle_step(context, outside, context.sides(position, ours, step), step)
         if not settlement.merged.clean:
-            # A person may have resolved all of it in one merge before.
             if step == steps[-1]:
                 return Route(tuple(stops), Conflict(step, settlement.merged, (settlement,)))
+            # A person may have resolved all of it in one merge before.
             ahead = settle(context, outside.looking_ahead, context.sides(position, ours, steps[-1]), steps[-1])
             if not ahead.merged.clean:
                 return Route(tuple(stops), Conflict(step, settlement.merged, (settlement, ahead)))
@@ -37,3 +60,11 @@ def settling(
         position, ours = context.upstream.advance(position, step), settlement.merged.tree
         steps = steps[steps.index(step) + 1 :]
     return Route(tuple(stops))
+
+
+def _settle_step(context: SyncContext, outside: ConflictHelp, sides: Sides, step: CommitId) -> Settlement:
+    """Patches follow their code first. If that does not lead to a merge, the conflict is git's own."""
+    after_moves = moved.follow(context, sides, set(context.merger.merge(sides).paths), settles_all=False)
+    if after_moves and (settlement := settle(context, outside, after_moves, step)).merged.clean:
+        return settlement
+    return settle(context, outside, sides, step)
