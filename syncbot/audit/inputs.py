@@ -90,7 +90,7 @@ class AuditInputs:
             return node
         for each in replacements:
             text = text.replace(encode(each.before), encode(each.after))
-        return Node(node.mode, self.trees.objects.write("blob", text))
+        return self.trees.write_file(text, node.mode)
 
     def _keeps(self, path: str, node: Node | None) -> bool:
         return path == CONFIG_PATH or _matches(self._keep, path, node)

@@ -163,7 +163,7 @@ class Merger:
 
     def _stand_ins(self, base: TreeId, side: TreeId, whole: TreeId, name: str) -> dict[str, Node | None]:
         paths = (f"{folder}.syncbot-hidden-from-{name}" for folder in self._emptied(base, side, whole, ""))
-        return {path: Node("100644", self._objects.write("blob", b"\0" + encode(path))) for path in paths}
+        return {path: self._trees.write_file(b"\0" + encode(path)) for path in paths}
 
     def _emptied(self, base: TreeId, side: TreeId, whole: TreeId, prefix: str) -> Iterator[str]:
         """The base's folders that a side lacks only because their files are hidden."""

@@ -83,6 +83,10 @@ class Trees:
     def file(self, tree: TreeId, path: str) -> Node | None:
         return leaf(self.find(tree, path))
 
+    def write_file(self, content: bytes, mode: str = "100644") -> Node:
+        """Store the content, and give the node that puts it in a tree."""
+        return Node(mode, self.objects.write("blob", content))
+
     def text(self, node: Node | None) -> bytes | None:
         """A text file's contents, or None for anything else."""
         if not node or not node.is_regular or is_binary(data := self._blob(node.object)):

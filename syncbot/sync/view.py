@@ -76,7 +76,7 @@ class View:
         data = original = self._trees.objects.read(node.object)
         for before, after in () if is_binary(data) or is_lfs_pointer(data) else pairs:
             data = data.replace(before, after)
-        return node if data == original else Node(node.mode, self._trees.objects.write("blob", data))
+        return node if data == original else self._trees.write_file(data, node.mode)
 
 
 class Patterns:

@@ -45,7 +45,7 @@ class CommandRules:
 
     def regenerate(self, rule: ResolveRule, files: Sequence[ConflictedFile], merged: TreeId) -> None:
         """Run in the merged tree. The files start with upstream's side of each conflict, since tools reject markers."""
-        starts = {file.path: self._blob(file.versions.theirs) for file in files}
+        starts = {file.path: self._trees.write_file(file.versions.theirs) for file in files}
         self._take_results(rule, self._trees.edit(merged, starts), files)
 
     def driver(self, rule: ResolveRule, files: Sequence[ConflictedFile], merged: TreeId) -> None:
@@ -85,14 +85,11 @@ class CommandRules:
         for number, file in enumerate(files):
             originals = [self._trees.text(node) or b"" for node in file.stages]
             for side, text in zip(SIDES, file.versions if file.kinds else originals, strict=True):
-                inputs[f"{INPUTS}/{side}/{number}"] = self._blob(text)
+                inputs[f"{INPUTS}/{side}/{number}"] = self._trees.write_file(text)
         return self._trees.edit(tree, inputs)
 
     def _tree_of(self, texts: dict[str, bytes]) -> TreeId:
-        return self._trees.edit(EMPTY_TREE, {path: self._blob(text) for path, text in texts.items()})
-
-    def _blob(self, text: bytes) -> Node:
-        return Node("100644", self._context.objects.write("blob", text))
+        return self._trees.edit(EMPTY_TREE, {path: self._trees.write_file(text) for path, text in texts.items()})
 
 
 def _size(sections: Sequence[markers.Section]) -> int:

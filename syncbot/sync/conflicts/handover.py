@@ -49,5 +49,5 @@ def _relabelled(context: SyncContext, merged: Merged, names: Sequence[str], narr
             if narrows and (sections := merged.sections(context.trees, path)):
                 text = markers.written(markers.narrowed(sections))
             text = _MARKER.sub(lambda marker: usual[marker[1]], text)
-            files[path] = Node(node.mode, context.objects.write("blob", text))
+            files[path] = context.trees.write_file(text, node.mode)
     return context.trees.edit(merged.tree, files)

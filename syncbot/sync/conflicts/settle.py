@@ -132,7 +132,7 @@ def _tree(context: SyncContext, merged: Merged, files: Sequence[ConflictedFile])
         if file.chosen is not None:
             edits[file.path] = file.stages[file.chosen]
         elif file.kinds and file.sections is not None and (node := context.trees.file(merged.tree, file.path)):
-            edits[file.path] = Node(node.mode, context.objects.write("blob", markers.written(file.sections)))
+            edits[file.path] = context.trees.write_file(markers.written(file.sections), node.mode)
     return context.trees.edit(merged.tree, edits)
 
 

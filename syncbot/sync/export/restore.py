@@ -54,7 +54,7 @@ def _file(context: SyncContext, path: str, original: Node | None, imported: Node
         if new[to] and undo(old[at]) != b"".join(result[at]):
             raise _inexact(path, "in the lines that the patch changes, upstream's text cannot be told from the fork's")
         result[at] = [undo(new[to])]
-    return Node(patched.mode, context.objects.write("blob", b"".join(result)))
+    return context.trees.write_file(b"".join(result), patched.mode)
 
 
 def _inexact(path: str, cause: str) -> NeedsPerson:

@@ -66,7 +66,7 @@ class PatchShare:
             return new
         mode = new.mode if self._is_named(path, _EXECUTABLE) else old.mode
         text = self._text(path, trees.lines(old), trees.lines(new), splits_hunks)
-        node = Node(mode, self._context.objects.write("blob", text))
+        node = self._context.trees.write_file(text, mode)
         if not self._is_complete(path, old, node):
             raise Entangled(path, others)
         return node

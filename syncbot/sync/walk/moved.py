@@ -212,7 +212,7 @@ def _patched(context: SyncContext, tree: TreeId, placed: Sequence[tuple[str, int
         lines = padded[1:-1]
         if not all(line.endswith((b"\n", b"\r")) for line in lines[:-1]):
             return None
-        files[path] = Node(node.mode, context.objects.write("blob", b"".join(lines)))
+        files[path] = context.trees.write_file(b"".join(lines), node.mode)
     return files
 
 

@@ -53,7 +53,7 @@ def _without_conflicts(context: SyncContext, plain: Merged, path: str) -> Node |
     sections, node = plain.sections(context.trees, path), context.trees.file(plain.tree, path)
     if not sections or not node:
         return None
-    return Node(node.mode, context.objects.write("blob", markers.each_way(sections).theirs))
+    return context.trees.write_file(markers.each_way(sections).theirs, node.mode)
 
 
 def _is_part_of_a_rewrite(
